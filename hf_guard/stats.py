@@ -1,0 +1,121 @@
+"""p-values, ROC figures and intervals, as pure functions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize, special, stats
+
+SMALLEST_P = 1e-300
+# Bentkus and Dzindzalieva (2015): a weighted sum of fair signs has at most this many times the normal tail.
+_SIGN_SUM_CONSTANT = 1 / (4 * special.ndtr(-np.sqrt(2)))
+
+
+def _chernoff(log_mgf: Callable[[float], float], observed: float) -> float:
+    """Any rate gives a true bound, so an imperfect search costs power and never validity."""
+    best = optimize.minimize_scalar(
+        lambda log_rate: log_mgf(np.exp(log_rate)) - np.exp(log_rate) * observed, bounds=(-5, 8), method="bounded"
+    )
+    return float(np.exp(min(best.fun, 0.0)))
+
+
+def sign_flip_test(terms: ArrayLike) -> tuple[float, float]:
+    """`(z, p)` for the sum of `terms`, where under the null each one's sign is an independent fair coin.
+
+    `p` is a proven upper bound on the tail, for any number and any sizes of terms.
+    """
+    values = np.asarray(terms, dtype=float)
+    norm = np.linalg.norm(values)
+    if norm == 0:
+        return 0.0, 1.0
+    values = values / norm
+    z = float(values.sum())
+    chernoff = _chernoff(lambda rate: (np.logaddexp(rate * values, -rate * values) - np.log(2)).sum(), z)
+    return z, max(SMALLEST_P, min(chernoff, float(_SIGN_SUM_CONSTANT * special.ndtr(-z))))
+
+
+def choice_test(scores: ArrayLike, chosen: ArrayLike) -> tuple[float, float]:
+    """`(z, p)` for the sum of one entry per row of `scores`, where under the null each is drawn uniformly.
+
+    `scores` is `[rows, options]` and `chosen` is `[rows]`. The tail is summed exactly, on a grid. Every score is
+    rounded onto it before any is chosen, so rounding leaves the test valid.
+    """
+    table = np.asarray(scores, dtype=float)
+    deviation = np.sqrt(table.var(axis=1).sum())
+    if deviation < 1e-12:
+        return 0.0, 1.0
+    picked = (np.arange(len(table)), np.asarray(chosen))
+    grid = np.rint((table - table.min(axis=1, keepdims=True)) * 200 / deviation).astype(int)
+    distribution = np.ones(1)
+    for row in grid:
+        distribution = np.convolve(distribution, np.bincount(row) / len(row))
+    z = (table[picked].sum() - table.mean(axis=1).sum()) / deviation
+    return float(z), float(np.clip(distribution[grid[picked].sum() :].sum(), SMALLEST_P, 1))
+
+
+def z_needed(alpha: float) -> float:
+    """The z at which `sign_flip_test` reaches `alpha`."""
+    return float(-special.ndtri(alpha / _SIGN_SUM_CONSTANT))
+
+
+def rank_p_value(score: float, controls: ArrayLike) -> float:
+    """Exact where the score and the controls are exchangeable. Ties count against the accusation."""
+    others = np.asarray(controls, dtype=float)
+    if np.isnan(score) or np.isnan(others).any():
+        raise ValueError("A score is NaN, so it has no rank. Load the model in float32 or bfloat16.")
+    return float((1 + (others >= score).sum()) / (len(others) + 1))
+
+
+def controls_needed(alpha: float) -> int:
+    """The fewest controls with which `rank_p_value` can reach `alpha`."""
+    return int(np.ceil(1 / alpha - 1 - 1e-9))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjustment, which bounds the chance of any false accusation whatever the tests' dependence."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
+
+
+def proportion_interval(successes: int, trials: int) -> tuple[float, float]:
+    """Clopper-Pearson, 95%."""
+    low, high = stats.binomtest(successes, trials).proportion_ci()
+    return float(low), float(high)
+
+
+def mean_interval(values: ArrayLike) -> tuple[float, float]:
+    """Percentile bootstrap, 95%, with a fixed seed."""
+    sample, generator = np.asarray(values, dtype=float), np.random.default_rng(0)
+    low, high = np.quantile([generator.choice(sample, len(sample)).mean() for _ in range(1000)], [0.025, 0.975])
+    return float(low), float(high)
+
+
+def roc_figures(scores: ArrayLike, labels: ArrayLike) -> dict[str, Any]:
+    """AUC with a 95% interval, and the true-positive rate at 1% and 5% false positives. Label 1 is "seen".
+
+    Scores that point the wrong way still separate the groups, so `distinguishable` is two-sided.
+    """
+    from sklearn.metrics import roc_auc_score, roc_curve
+
+    values, seen = np.asarray(scores, dtype=float), np.asarray(labels) == 1
+    auc = float(roc_auc_score(seen, values))
+    false_rate, true_rate, _ = roc_curve(seen, values, drop_intermediate=False)
+    return {
+        "auc": auc,
+        "auc_interval": _auc_interval(auc, int(seen.sum()), int((~seen).sum())),
+        "tpr_at_1_percent_fpr": float(true_rate[false_rate <= 0.01].max()),
+        "tpr_at_5_percent_fpr": float(true_rate[false_rate <= 0.05].max()),
+        "distinguishable": bool(stats.mannwhitneyu(values[seen], values[~seen]).pvalue < 0.05),
+    }
+
+
+def _auc_interval(auc: float, positives: int, negatives: int) -> list[float]:
+    """Newcombe's score interval on Hanley and McNeil's variance. Unlike a bootstrap, it has width at an AUC of 1."""
+    true = np.linspace(0, 1, 10_001)
+    spread = 1 + ((positives + negatives) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+    deviation = np.sqrt(true * (1 - true) * spread / (positives * negatives))
+    inside = np.append(true[np.abs(true - auc) <= 1.96 * deviation], auc)
+    return [float(inside.min()), float(inside.max())]
