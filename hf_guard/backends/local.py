@@ -1,0 +1,177 @@
+"""A transformers model in this process."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_guard.backends.base import Backend, FunctionBackend, progress
+from hf_guard.backends.loading import evaluating, load_model, load_tokenizer, name_of
+from hf_guard.backends.logits import Reduce, length_batches, pad, reduce_windows, windows
+
+MAX_WINDOW = 8192
+
+
+def target_log_probability(logits: Tensor, targets: Tensor) -> Tensor:
+    return logits.log_softmax(-1).gather(1, targets[:, None])
+
+
+def log_probability_and_greedy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Columns: the target's log-probability, and 1 where greedy decoding would write it."""
+    return torch.cat([target_log_probability(logits, targets), (logits.argmax(-1) == targets)[:, None]], 1)
+
+
+class LocalModel(Backend):
+    """Leaves the caller's model and tokenizer as they were."""
+
+    def __init__(self, model: Any, tokenizer: Any = None, *, adapter: bool = True) -> None:
+        self.model = load_model(model)
+        self.tokenizer = load_tokenizer(self.model if isinstance(model, torch.nn.Module) else model, tokenizer)
+        self._name, self._adapter = name_of(model), adapter
+        config = self.model.config.get_text_config()
+        self.window = min(getattr(config, "max_position_embeddings", None) or 2048, MAX_WINDOW)
+        self.window -= getattr(getattr(self.model, "active_peft_config", None), "num_virtual_tokens", None) or 0
+        self.device = self.model.get_input_embeddings().weight.device
+        self.batch_tokens = 1024 if self.device.type == "cpu" else 8192
+        self._follows_instructions = bool(self.tokenizer.chat_template) or self.is_encoder_decoder
+
+    @property
+    def is_encoder_decoder(self) -> bool:
+        return self.model.config.is_encoder_decoder
+
+    @property
+    def has_adapter(self) -> bool:
+        return hasattr(self.model, "disable_adapter")
+
+    def without_adapter(self) -> "LocalModel":
+        return LocalModel(self.model, self.tokenizer, adapter=False)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with evaluating(self.model), nullcontext() if self._adapter else self.model.disable_adapter():
+            yield
+
+    def encode(self, texts: Sequence[str], *, special_tokens: bool = True) -> list[list[int]]:
+        return self.tokenizer(list(texts), add_special_tokens=special_tokens, verbose=False)["input_ids"]
+
+    def encode_with_spans(self, text: str, *, special_tokens: bool = True) -> tuple[list[int], list[tuple[int, int]]]:
+        encoded = self.tokenizer(text, add_special_tokens=special_tokens, return_offsets_mapping=True, verbose=False)
+        return encoded["input_ids"], encoded["offset_mapping"]
+
+    def encode_prompts(self, prompts: Sequence[str], *, chat: bool = True) -> list[list[int]]:
+        """Inside the chat template, where the tokenizer has one."""
+        if not (chat and self.tokenizer.chat_template):
+            return self.encode(prompts)
+        chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
+        texts = self.tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
+        return self.encode(texts, special_tokens=False)
+
+    def read(self, sequences: Sequence[Sequence[int]], reduce: Reduce = target_log_probability) -> list[np.ndarray]:
+        """Per sequence of two or more tokens, `reduce` at every token after the first: `[length - 1, columns]`."""
+        if self.is_encoder_decoder or not self.model.can_generate() or "MaskedLM" in type(self.model).__name__:
+            raise ValueError(f"{self._name} is not a causal language model, and this needs next-token probabilities.")
+        todo = [window for row, ids in enumerate(sequences) for window in windows(row, len(ids), self.window)]
+        parts: dict[int, np.ndarray] = {}
+
+        def run(indices: list[int]) -> list[np.ndarray]:
+            return reduce_windows(self.model, self.device, sequences, [todo[index] for index in indices], reduce)
+
+        with self.running(), progress("Scoring", len(todo)) as bar:
+            for batch in length_batches([window.stop - window.start for window in todo], self.batch_tokens):
+                parts.update(zip(batch, halving(run, batch), strict=True))
+                bar.update(len(batch))
+        rows: list[list[np.ndarray]] = [[] for _ in sequences]
+        for index, window in enumerate(todo):
+            rows[window.row].append(parts[index])
+        joined = [np.concatenate(row) for row in rows]
+        if any(np.isnan(row).any() for row in joined):
+            raise ValueError(f"{self._name} gave NaN logits. Load it in float32 or bfloat16.")
+        return joined
+
+    def _generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
+        return self.continue_ids(self.encode_prompts(prompts), max_new_tokens, seed=seed)
+
+    def continue_ids(self, rows: Sequence[list[int]], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
+        self.check_fits(rows, max_new_tokens)
+        pad_id = self.tokenizer.pad_token_id or self.tokenizer.eos_token_id or 0
+        options = {"do_sample": seed is not None, "max_new_tokens": max_new_tokens, "pad_token_id": pad_id}
+
+        def run(indices: list[int]) -> list[str]:
+            inputs = pad([rows[index] for index in indices], self.device, left=not self.is_encoder_decoder)
+            output = self.model.generate(**inputs, **options, return_dict_in_generate=False, num_return_sequences=1)
+            new = output if self.is_encoder_decoder else output[:, inputs["input_ids"].shape[1] :]
+            return self.tokenizer.batch_decode(new, skip_special_tokens=True)
+
+        answers: dict[int, str] = {}
+        with self.running(), torch.random.fork_rng(), progress("Generating", len(rows)) as bar:
+            torch.manual_seed(seed or 0)
+            for batch in length_batches([len(row) + max_new_tokens for row in rows], 4 * self.batch_tokens):
+                answers.update(zip(batch, halving(run, batch), strict=True))
+                bar.update(len(batch))
+        return [answers[index] for index in range(len(rows))]
+
+    def check_fits(self, rows: Sequence[Sequence[int]], max_new_tokens: int) -> None:
+        if (longest := max(map(len, rows)) + max_new_tokens) > self.window:
+            raise ValueError(
+                f"A prompt and its answer need {longest} tokens, and {self._name} holds {self.window}. "
+                "Use shorter passages or prompts."
+            )
+
+    @cached_property
+    def _weights_sample(self) -> str:
+        """A hash of 256 evenly spaced values of each tensor: cheap, and changed by any training."""
+        hasher = hashlib.sha256()
+        for weight in self.model.parameters():
+            if not weight.is_meta:  # offloaded by a device map
+                flat = weight.detach().flatten()
+                hasher.update(flat[:: max(1, len(flat) // 256) | 1].float().cpu().numpy().tobytes())
+        return hasher.hexdigest()[:32]
+
+    def _describe(self) -> dict[str, Any]:
+        return {
+            "name": self._name + ("" if self._adapter else " (adapter off)"),
+            "revision": getattr(self.model.config, "_commit_hash", None),
+            "weights_sample": self._weights_sample,
+            "dtype": str(self.model.dtype),
+            "tokenizer": name_of(self.tokenizer),
+        }
+
+
+def halving(run: Callable[[list[Any]], list[Any]], items: list[Any]) -> list[Any]:
+    """`run(items)`, in halves where the device runs out of memory."""
+    try:
+        return run(items)
+    except torch.OutOfMemoryError:
+        if len(items) == 1:
+            raise
+    middle = len(items) // 2  # outside the handler, whose traceback keeps the failed batch's tensors alive
+    return halving(run, items[:middle]) + halving(run, items[middle:])
+
+
+def open_local(model: Any, tokenizer: Any = None) -> LocalModel:
+    return model if isinstance(model, LocalModel) else LocalModel(model, tokenizer)
+
+
+def open_reference(reference: Any, tokenizer: Any) -> LocalModel:
+    """A second model: with its own tokenizer where it has one, and otherwise with `tokenizer`."""
+    if isinstance(reference, LocalModel):
+        return reference
+    try:
+        tokenizer = load_tokenizer(reference)
+    except ValueError:
+        if tokenizer is None:
+            raise
+    return LocalModel(reference, tokenizer)
+
+
+def open_backend(model: Any, tokenizer: Any = None) -> Backend:
+    if isinstance(model, Backend):
+        return model
+    if callable(model) and not isinstance(model, torch.nn.Module):
+        return FunctionBackend(model)
+    return LocalModel(model, tokenizer)

@@ -1,0 +1,112 @@
+"""Read a causal model's logits a few positions at a time, never as batch x length x vocabulary."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Reduce = Callable[[Tensor, Tensor], Tensor]
+"""float32 logits `[positions, vocabulary]` and the tokens that came next `[positions]` -> `[positions, columns]`."""
+
+LOGITS_PER_CHUNK = 2**24
+
+
+class Window(NamedTuple):
+    row: int
+    start: int
+    first_target: int
+    stop: int
+
+
+def windows(row: int, length: int, size: int) -> Iterator[Window]:
+    """Cover every token after the first once. Later windows are full, and at least half of each is context."""
+    done = 1
+    while done < length:
+        stop = min(length, size if done == 1 else done + size // 2)
+        yield Window(row, max(0, stop - size), done, stop)
+        done = stop
+
+
+def length_batches(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int]]:
+    """Group indices, longest first, so that a padded batch has at most `max_tokens` and little padding."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        if batch and (lengths[batch[0]] * (len(batch) + 1) > max_tokens or lengths[index] < 0.75 * lengths[batch[0]]):
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def pad(rows: Sequence[Sequence[int]], device: torch.device, *, left: bool = False, value: int = 0) -> dict[str, Tensor]:
+    """Pad without the tokenizer, which may have no pad token and belongs to the caller."""
+    ids = torch.full((len(rows), max(map(len, rows))), value)
+    mask = torch.zeros_like(ids)
+    for index, row in enumerate(rows):
+        place = slice(ids.shape[1] - len(row), None) if left else slice(len(row))
+        ids[index, place] = torch.tensor(row)
+        mask[index, place] = 1
+    return {"input_ids": ids.to(device), "attention_mask": mask.to(device)}
+
+
+@contextmanager
+def _hooked(head: torch.nn.Module, before: Callable[..., Any], after: Callable[..., Any] | None) -> Iterator[None]:
+    with head.register_forward_pre_hook(before), head.register_forward_hook(after or (lambda *_: None)):
+        yield
+
+
+def deferred_logits(model: Any, inputs: dict[str, Any]) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """Run the model up to its output layer.
+
+    Returns the hidden states `[batch, length, width]`, and a function from some of them `[n, width]` to the
+    model's own float32 logits `[n, vocabulary]`. Architectures such as Gemma 2, Cohere and Granite scale or cap
+    logits after the output layer. A ramp sent through that code shows whether it does; if so, each chunk passes
+    through it too, carried by a one-token forward pass.
+    """
+    head = model.get_output_embeddings()
+    seen: dict[str, Tensor] = {}
+
+    def keep_hidden(_: Any, args: tuple[Tensor, ...]) -> Tensor:
+        seen["hidden"] = args[0]
+        return args[0][:1, :1]
+
+    def send_ramp(_: Any, __: Any, output: Tensor) -> Tensor:
+        seen["ramp"] = torch.linspace(-100, 100, output.shape[-1]).to(output).view_as(output)
+        return seen["ramp"].clone()
+
+    if head is not None:
+        with _hooked(head, keep_hidden, send_ramp):
+            returned = model(**inputs, use_cache=False).logits
+    if not seen:
+        raise ValueError(f"{type(model).__name__} has no language-model head. Load it with AutoModelForCausalLM.")
+    hidden = seen["hidden"][:, -inputs["input_ids"].shape[1] :]  # prompt tuning puts virtual tokens first
+    if torch.equal(returned.float(), seen["ramp"].to(returned.device).float()):
+        return hidden, lambda states: head(states).float()
+
+    def replay(states: Tensor) -> Tensor:
+        token = inputs["input_ids"][:1, :1]
+        with _hooked(head, lambda *_: states[None], None):
+            return model(input_ids=token, attention_mask=torch.ones_like(token), use_cache=False).logits[0].float()
+
+    return hidden, replay
+
+
+def reduce_windows(
+    model: Any, device: torch.device, sequences: Sequence[Sequence[int]], batch: Sequence[Window], reduce: Reduce
+) -> list[np.ndarray]:
+    """Apply `reduce` at each window's targets. The last token is only a target, so it is not fed in."""
+    inputs = pad([sequences[w.row][w.start : w.stop - 1] for w in batch], device)
+    hidden, to_logits = deferred_logits(model, inputs)
+    states = torch.cat([hidden[i, w.first_target - 1 - w.start : w.stop - 1 - w.start] for i, w in enumerate(batch)])
+    targets = torch.tensor([token for w in batch for token in sequences[w.row][w.first_target : w.stop]])
+    step = min(512, max(1, LOGITS_PER_CHUNK // model.config.get_text_config().vocab_size))
+    parts = []
+    for some_states, some_targets in zip(states.split(step), targets.split(step), strict=True):
+        logits = to_logits(some_states)
+        parts.append(reduce(logits, some_targets.to(logits.device)))
+    sizes = [w.stop - w.first_target for w in batch]
+    return np.split(torch.cat(parts).cpu().numpy(), np.cumsum(sizes)[:-1])
