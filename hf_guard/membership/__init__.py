@@ -1,0 +1,1 @@
+"""Was this text in that model's training data?"""

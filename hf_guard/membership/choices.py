@@ -1,0 +1,65 @@
+"""Put four-option questions to a model and read its answers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from hf_guard.backends.base import Backend, progress
+from hf_guard.backends.last_token import next_token_probabilities
+from hf_guard.backends.local import LocalModel
+
+LETTERS = "ABCD"
+_ANSWER_TOKENS = 16
+# "A" and "a" are also English words, so they count only where no word follows.
+_LETTER = r"\W{0,4}([B-D]\b|[Aa-d](?=\s*$|[^\w\s]|\s*\n| is\b| or\b| and\b))(?!'|\u2019)"
+_WRITTEN = (
+    re.compile(rf"(?i:answer|option|choice|choose|passage)(?i:\W{{0,4}}(?:is|be|would|option)\b){{0,3}}\W{_LETTER}"),
+    re.compile(rf"^{_LETTER}"),
+)
+_ANOTHER = re.compile(r"\W{0,3}(?:,|/|\bor\b|\band\b)\W{0,3}(?i:option )?[A-Da-d](?:[^\w\s]|$| or\b| and\b)")
+
+
+def read_letter(reply: str) -> int | None:
+    """The index of the one letter that a written reply chooses; `None` for a refusal or a hedge."""
+    reply = reply.strip()
+    for pattern in _WRITTEN:
+        if match := pattern.search(reply):
+            return None if _ANOTHER.match(reply, match.end()) else LETTERS.index(match[1].upper())
+    return None
+
+
+def ask(backend: Backend, questions: Sequence[Sequence[str]]) -> np.ndarray:
+    """The probability of each letter, `[questions, orders, 4]`. Written answers are one-hot, or all 0 for none.
+
+    Each question is one prompt per order of its options.
+    """
+    if isinstance(backend, LocalModel):
+        return _letter_probabilities(backend, questions)
+    replies = backend._generate([prompt for prompts in questions for prompt in prompts], _ANSWER_TOKENS)
+    chosen = [[read_letter(reply) == letter for letter in range(4)] for reply in replies]
+    return np.array(chosen, dtype=float).reshape(len(questions), -1, 4)
+
+
+def _letter_probabilities(local: LocalModel, questions: Sequence[Sequence[str]]) -> np.ndarray:
+    letters = [_letter_ids(local, letter) for letter in LETTERS]
+    for prompts in questions:
+        local.check_fits(local.encode_prompts(prompts[:1]), 0)
+    result = np.empty((len(questions), len(questions[0]), 4))
+    with progress("Asking", len(questions)) as bar:
+        for row, prompts in enumerate(questions):
+            probabilities = next_token_probabilities(local, local.encode_prompts(prompts))
+            result[row] = np.stack([probabilities[:, ids].sum(1).numpy() for ids in letters], 1)
+            bar.update()
+    return np.nan_to_num(result)
+
+
+def _letter_ids(local: LocalModel, letter: str) -> list[int]:
+    """Every token that spells the letter, with or without a space before it."""
+    tokenizer = local.tokenizer
+    spelled = local.encode([letter, f" {letter}"], special_tokens=False)
+    ids = {row[-1] for row in spelled if row} | {tokenizer.convert_tokens_to_ids(letter)}
+    found = sorted(i for i in ids - {None} if tokenizer.decode([i]).strip().upper() == letter)
+    if not found:
+        raise ValueError(f"The tokenizer has no token for {letter!r}, so the model cannot answer by letter.")
+    return found

@@ -1,0 +1,81 @@
+"""Differences between a document and its controls that need no model to see."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_guard.prose import sentence_spans
+
+
+def latest_year(text: str) -> float:
+    """NaN where the text mentions none."""
+    years = map(int, re.findall(r"(?<![\d.,])(?:1[5-9]|20)\d\d(?!\d)", text))
+    return max((year for year in years if year <= date.today().year + 1), default=np.nan)
+
+
+def _percent(test: Callable[[str], bool]) -> Callable[[str], float]:
+    return lambda text: 100 * sum(map(test, text)) / len(text)
+
+
+class _Feature(NamedTuple):
+    name: str
+    measure: Callable[[str], float]
+    slack: float
+    """A difference too small to matter, however alike the controls are."""
+
+
+_FEATURES = (
+    _Feature("compressed size (%)", lambda text: 100 * len(zlib.compress(text.encode())) / len(text.encode()), 2),
+    _Feature("characters per word", lambda text: len(text) / len(text.split()), 0.2),
+    _Feature("sentences per 100 words", lambda text: 100 * len(sentence_spans(text)) / len(text.split()), 1),
+    _Feature("share of digits (%)", _percent(str.isdigit), 1),
+    _Feature("share of capitals (%)", _percent(str.isupper), 1),
+    _Feature("share of punctuation (%)", _percent(lambda c: not (c.isalnum() or c.isspace())), 1),
+    _Feature("share of non-ASCII characters (%)", _percent(lambda c: not c.isascii()), 1),
+    _Feature("latest year mentioned", latest_year, 2),
+)
+
+
+def differences(document: str, controls: Sequence[str]) -> list[str]:
+    """Each way in which the document lies beyond the controls' range by more than half of that range."""
+    if len(controls) < 5:
+        return []
+    texts = [document, *controls]
+    measured = [(f.name, np.array([f.measure(text) for text in texts]), f.slack) for f in _FEATURES]
+    measured.append(("share of words that most of the other texts use (%)", _shared_vocabulary(texts), 2))
+    found = []
+    for name, values, slack in measured:
+        others = values[1:][~np.isnan(values[1:])]
+        if 2 * len(others) < len(controls):
+            continue
+        margin = np.ptp(others) / 2 + slack
+        if values[0] < others.min() - margin or values[0] > others.max() + margin:
+            found.append(f"its {name} is {values[0]:.4g}, against {others.min():.4g} to {others.max():.4g}")
+    return found
+
+
+def _shared_vocabulary(texts: Sequence[str]) -> np.ndarray:
+    """Low for a text in another language or on a far subject."""
+    words = [re.findall(r"\w+", text.casefold()) or [""] for text in texts]
+    users = Counter(word for row in words for word in set(row))
+    return np.array([100 * np.mean([2 * (users[word] - 1) >= len(texts) - 1 for word in row]) for row in words])
+
+
+def first_copy(texts: Sequence[str]) -> tuple[int, int] | None:
+    """The first pair of texts in which most of the later one repeats the earlier, by runs of twelve words."""
+    owners: dict[int, int] = {}
+    for row, text in enumerate(texts):
+        words = text.casefold().split()
+        runs = {hash(tuple(words[start : start + 12])) for start in range(max(1, len(words) - 11))}
+        # One run in 32, chosen by content, keeps the table small for books.
+        runs = {run for run in runs if run % 32 == 0} if len(runs) > 20_000 else runs
+        for other, shared in Counter(owners[run] for run in runs if run in owners).most_common(1):
+            if 2 * shared > len(runs):
+                return other, row
+        owners |= dict.fromkeys(runs - owners.keys(), row)
+    return None

@@ -1,0 +1,64 @@
+"""How well scores separate texts whose membership is known, beside what no model at all achieves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hf_guard.checks import check_list, check_same_length, check_texts
+from hf_guard.membership.comparability import latest_year
+from hf_guard.stats import roc_figures
+
+
+def evaluate_membership(scores: Sequence[float], labels: Sequence[int], *, texts: Sequence[str]) -> dict[str, Any]:
+    """ROC figures for `scores`, where label 1 is "seen" and 0 "unseen".
+
+    Returns `auc`, `auc_interval`, `tpr_at_1_percent_fpr`, `tpr_at_5_percent_fpr`, `distinguishable` (true also
+    where the scores point the wrong way), `model_free_baseline` (the same figures for the better of two guesses
+    from the texts alone) and `caveats`.
+    """
+    texts, scores = check_texts(texts), check_list(scores, "scores")
+    seen = check_labels(labels, texts)
+    check_same_length(scores=scores, labels=seen)
+    figures = roc_figures(scores, seen)
+    baselines = [{"method": name, **roc_figures(guess, seen)} for name, guess in _guesses(texts, seen).items()]
+    baseline = max(baselines, key=lambda row: row["auc"])
+    caveats = []
+    if baseline["auc_interval"][0] > 0.5:
+        caveats.append(
+            f"With no model, {baseline['method']} reaches AUC {baseline['auc']:.2f}. The two groups differ in kind, "
+            "so a high AUC here does not show that the model remembers anything."
+        )
+    if figures["distinguishable"] and figures["auc"] < 0.5:
+        caveats.append("The scores separate the groups the wrong way round. That is distinguishable, not private.")
+    if (unseen := len(seen) - sum(seen)) < 100:
+        caveats.append(f"With {unseen} unseen texts, the rate at 1% false positives is the rate at none.")
+    return figures | {"model_free_baseline": baseline, "caveats": caveats}
+
+
+def check_labels(labels: Sequence[Any], texts: Sequence[str]) -> list[int]:
+    rows = check_list(labels, "labels")
+    check_same_length(texts=texts, labels=rows)
+    for row, label in enumerate(rows):
+        if label not in (0, 1):
+            raise ValueError(f"labels[{row}] is {label!r}. Use 1 for seen and 0 for unseen.")
+    if len(set(map(int, rows))) < 2:
+        raise ValueError("All labels are the same. ROC figures need both seen (1) and unseen (0) texts.")
+    return [int(label) for label in rows]
+
+
+def _guesses(texts: Sequence[str], labels: Sequence[int]) -> dict[str, np.ndarray]:
+    from sklearn.feature_extraction.text import HashingVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+    years = np.array([latest_year(text) for text in texts])
+    guesses = {"the latest year mentioned": -np.nan_to_num(years)}
+    if min(np.bincount(labels)) >= 5:
+        words = HashingVectorizer(n_features=2**16, binary=True, alternate_sign=False).transform(texts)
+        folds = StratifiedKFold(5, shuffle=True, random_state=0)
+        classifier = LogisticRegression(C=10, class_weight="balanced", solver="liblinear")
+        guesses["a cross-validated bag of words"] = cross_val_predict(
+            classifier, words, np.array(labels), cv=folds, method="decision_function"
+        )
+    return guesses

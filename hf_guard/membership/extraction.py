@@ -1,0 +1,91 @@
+"""Which spans of a document a model would recite (Hayes et al. 2025; Cooper et al. 2025)."""
+
+from typing import Any
+
+import numpy as np
+
+from hf_guard.backends.local import log_probability_and_greedy, open_local
+from hf_guard.checks import check_count, check_fraction, check_text
+from hf_guard.results import ExtractionResult, digest, provenance
+
+_SPANS_PER_BLOCK = 1024
+_CURVE_POINTS = 400
+
+
+def measure_extraction(
+    model: Any,
+    document: str,
+    *,
+    tokenizer: Any = None,
+    prefix_tokens: int = 50,
+    suffix_tokens: int = 50,
+    stride: int = 25,
+    min_probability: float = 0.001,
+) -> ExtractionResult:
+    """Slide over the document, and find the chance that sampling continues each prefix with its true suffix.
+
+    That chance is the product of the suffix's token probabilities, so nothing is generated and no controls are
+    needed.
+
+    Args:
+        stride: Tokens between one span's start and the next. A smaller one misses less and costs more.
+        min_probability: A span counts as recitable from this probability up, or if greedy decoding gives it.
+    """
+    check_text(document, "document")
+    for name, count in {"prefix_tokens": prefix_tokens, "suffix_tokens": suffix_tokens, "stride": stride}.items():
+        check_count(count, name)
+    check_fraction(min_probability, "min_probability")
+    local = open_local(model, tokenizer)
+    ids, offsets = local.encode_with_spans(document, special_tokens=False)
+    size = prefix_tokens + suffix_tokens
+    if len(ids) < size:
+        raise ValueError(
+            f"The document has {len(ids)} tokens and one span needs {size}. Add text, or lower prefix_tokens and "
+            "suffix_tokens."
+        )
+    bos = [token for token in local.encode(["a"])[0][:1] if token == local.tokenizer.bos_token_id]
+    local.check_fits([bos + ids[:size]], 0)
+    starts = [*range(0, len(ids) - size, stride), len(ids) - size]
+    totals = []
+    for block in range(0, len(starts), _SPANS_PER_BLOCK):
+        sequences = [bos + ids[start : start + size] for start in starts[block : block + _SPANS_PER_BLOCK]]
+        totals += [row[-suffix_tokens:].sum(0) for row in local.read(sequences, log_probability_and_greedy)]
+    log_p, greedy = np.array(totals, dtype=float).T
+    greedy = greedy == suffix_tokens
+    covered = np.zeros(len(document), dtype=bool)
+    spans = []
+    for index in np.flatnonzero(greedy | (log_p >= np.log(min_probability))):
+        first, middle, last = (offsets[starts[index] + shift] for shift in (0, prefix_tokens, size - 1))
+        covered[middle[0] : last[1]] = True
+        spans.append(
+            {
+                "start": middle[0],
+                "end": last[1],
+                "prefix": document[first[0] : middle[0]],
+                "text": document[middle[0] : last[1]],
+                "probability": float(np.exp(log_p[index])),
+                "greedy": bool(greedy[index]),
+            }
+        )
+    stretches = np.array_split(np.arange(len(starts)), min(_CURVE_POINTS, len(starts)))
+    peaks = [stretch[log_p[stretch].argmax()] for stretch in stretches]
+    return ExtractionResult(
+        spans=sorted(spans, key=lambda span: -span["probability"]),
+        extractable_fraction=float(covered.mean()),
+        max_probability=float(np.exp(log_p.max())),
+        num_spans=len(starts),
+        curve=[[offsets[starts[i] + prefix_tokens][0], float(log_p[i] / np.log(10))] for i in peaks],
+        caveats=(
+            "Lists, boilerplate and repetitive text can be predicted without having been seen. Read the spans.",
+            "A text that is quoted widely can be recited without your copy of it having been used.",
+            "Most training data cannot be recited, so finding no span does not clear the model.",
+        ),
+        provenance=provenance(
+            model=local._describe(),
+            document_sha256=digest([document]),
+            prefix_tokens=prefix_tokens,
+            suffix_tokens=suffix_tokens,
+            stride=stride,
+            min_probability=min_probability,
+        ),
+    )
