@@ -1,0 +1,1 @@
+"""Was that model distilled from mine?"""

@@ -1,0 +1,134 @@
+"""DRW detection: does the target class's probability follow the key's sinusoid?"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from hf_guard.backends.base import progress
+from hf_guard.backends.loading import evaluating, is_name, load_config, load_model, load_tokenizer
+from hf_guard.checks import check_list, check_same_length
+from hf_guard.stats import sign_flip_test
+from hf_guard.watermark.drw import selected
+from hf_guard.watermark.finding import Finding, periodogram
+from hf_guard.watermark.ginsew import signal
+from hf_guard.watermark.key import WatermarkKey
+
+Outputs = dict[tuple[str, int], tuple[str, np.ndarray]]
+"""`(input, character where the token starts)` -> `(hashed word, class probabilities)`. Repeats collapse."""
+
+_BATCH = 32
+_PRIOR_COUNT = 3
+
+
+class Responses(NamedTuple):
+    words: list[str]
+    values: np.ndarray
+
+
+def read_outputs(key: WatermarkKey, outputs: Any, inputs: Sequence[str]) -> Outputs:
+    """From labels, lists of probabilities, or what a classification `pipeline` returns."""
+    rows = check_list(outputs, "outputs")
+    check_same_length(outputs=rows, prompts=inputs)
+    labels = [label.casefold() for label in key._parameters["labels"]]
+    return {
+        (text, 0): (_first_word(key, text), _probabilities(output, labels, row))
+        for row, (text, output) in enumerate(zip(inputs, rows, strict=True))
+    }
+
+
+def _first_word(key: WatermarkKey, text: str) -> str:
+    words = key._vocabulary.words
+    return next((words[token] for token in key._vocabulary.encode(text).ids if words[token]), "")
+
+
+def _probabilities(output: Any, labels: list[str], row: int) -> np.ndarray:
+    def index(label: Any) -> int:
+        name = str(label).strip().casefold()
+        return labels.index(name) if name in labels else range(len(labels)).index(int(name.removeprefix("label_")))
+
+    try:
+        if isinstance(output, str | Integral):
+            return np.eye(len(labels))[index(output)]
+        entries = [output] if isinstance(output, Mapping) else list(output)
+        if isinstance(entries[0], Mapping):
+            scores = {index(entry["label"]): entry["score"] for entry in entries}
+            rest = max(0, 1 - sum(scores.values())) / max(1, len(labels) - len(scores))
+            entries = [scores.get(place, rest) for place in range(len(labels))]
+        values = np.array(entries, dtype=float)
+        if values.shape == (len(labels),) and values.min() >= 0 and abs(values.sum() - 1) < 0.05:
+            return values
+    except (ValueError, TypeError, KeyError, IndexError):
+        pass
+    raise ValueError(f"outputs[{row}] is not one of the labels {labels}, nor {len(labels)} probabilities that sum to 1.")
+
+
+def open_classifier(model: Any) -> Any:
+    if not is_name(model):
+        return model
+    tagger = any("Token" in name for name in load_config(model).architectures or ())
+    return load_model(model, "AutoModelForTokenClassification" if tagger else "AutoModelForSequenceClassification")
+
+
+def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str]) -> Outputs:
+    """A local classifier's or tagger's outputs, or a function's."""
+    if not isinstance(model, torch.nn.Module):
+        if not isinstance(model, Callable):  # type: ignore[arg-type]
+            raise TypeError("A DRW suspect is a local classifier, or a function from inputs to labels or probabilities.")
+        return read_outputs(key, model(list(inputs)), inputs)
+    tokenizer, words = load_tokenizer(model, tokenizer), key._vocabulary.words
+    device, size = next(model.parameters()).device, _BATCH if tokenizer.pad_token else 1
+    outputs: Outputs = {}
+    with evaluating(model), progress("Classifying", len(inputs)) as bar:
+        for first in range(0, len(inputs), size):
+            texts = inputs[first : first + size]
+            batch = tokenizer(texts, padding=size > 1, truncation=True, return_tensors="pt", return_offsets_mapping=True)
+            spans = batch.pop("offset_mapping").tolist()
+            probabilities = model(**batch.to(device)).logits.float().softmax(-1).cpu().numpy()
+            if probabilities.shape[-1] != len(key._parameters["labels"]):
+                raise ValueError("The model's classes are not the key's. Wrap it in a function that maps them.")
+            if probabilities.ndim == 2:
+                outputs |= read_outputs(key, probabilities, texts)
+            else:
+                for text, row, tags in zip(texts, spans, probabilities, strict=True):
+                    own = key._vocabulary.encode(text)
+                    word_at = {span: words[token] for span, token in zip(own.offsets, own.ids, strict=True)}
+                    shared = ((tuple(span), tag) for span, tag in zip(row, tags, strict=True) if tuple(span) in word_at)
+                    outputs |= {(text, span[0]): (word_at[span], tag) for span, tag in shared}
+            bar.update(len(texts))
+    return outputs
+
+
+def responses(key: WatermarkKey, outputs: Outputs, reference: Outputs | None) -> Responses:
+    """The target class's probability, less the reference's, on inputs where that class was on top."""
+    target = key._parameters["target_label"]
+    hard = all(probabilities.max() == 1 for _, probabilities in outputs.values())
+    words, values = [], []
+    for place, (word, probabilities) in outputs.items():
+        if reference is None:
+            if hard or probabilities.argmax() == target:
+                words.append(word)
+                values.append(probabilities[target])
+        elif place in reference and reference[place][1].argmax() == target:
+            words.append(word)
+            values.append(probabilities[target] - reference[place][1][target])
+    return Responses(words, np.array(values, dtype=float))
+
+
+def drw_finding(key: WatermarkKey, found: Responses) -> Finding:
+    """One term per distinct hashed word, whose sign is the sign of that word's signal."""
+    frequency = key._parameters["frequency"]
+    # cos(f g) is as likely negative as positive only over whole half-periods.
+    symmetric = key._uniform("phase", found.words) * frequency < math.pi * (frequency // math.pi)
+    kept = selected(key, found.words) & symmetric
+    if not kept.any():
+        return Finding(0.0, 1.0, 0, 0, {})
+    words, places, counts = np.unique(np.array(found.words)[kept], return_inverse=True, return_counts=True)
+    totals, shrink = np.bincount(places, found.values[kept]), 1 / (counts + _PRIOR_COUNT)
+    totals = np.round(totals - counts * (totals @ shrink) / (counts @ shrink), 9)
+    terms = signal(key, words.tolist()) * totals * shrink
+    spectrum = periodogram(key, words.tolist(), totals, counts)
+    return Finding(*sign_flip_test(terms), int(counts.sum()), len(words), spectrum)

@@ -1,0 +1,127 @@
+"""GINSEW detection: which pairs of words a model uses more than expected, and whether the key predicts them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_guard.backends.local import LocalModel
+from hf_guard.stats import sign_flip_test
+from hf_guard.watermark.finding import Finding, periodogram
+from hf_guard.watermark.ginsew import groups, signal, top_k
+from hf_guard.watermark.key import WatermarkKey
+from hf_guard.watermark.observations import Observation, fresh_observations
+from hf_guard.watermark.vocabulary import Vocabulary, serialize, vocabulary_from
+
+_TOP_K = 50
+# Chosen on a tuning key that no published figure uses. The dampings stop a few very common pairs and words, whose
+# natural habits are noise here, from drowning the rest.
+_PAIR_DAMPING = 0.01
+_WORD_DAMPING = 5.0
+_LEARNED_SHARE = 0.003  # a student has half learned a context that makes up this share of the text
+
+
+class Pairs(NamedTuple):
+    """One row per pair of a previous and a next word, as indices into `words`. The secret plays no part in it."""
+
+    words: list[str]
+    previous: np.ndarray
+    following: np.ndarray
+    observed: np.ndarray
+    expected: np.ndarray
+    counts: np.ndarray
+    """Per word, the observations that follow it."""
+
+
+def count_pairs(
+    vocabulary: Vocabulary,
+    answers: Sequence[str],
+    prompts: Sequence[str],
+    *,
+    suspect: LocalModel | None = None,
+    reference: LocalModel | None = None,
+) -> Pairs:
+    """Observed are the words written, or a `suspect`'s probabilities; expected, the `reference`'s probabilities.
+
+    Answers are cut by the key's tokenizer, and each model is read at those boundaries of its own tokens that
+    coincide, so all three tokenizers may differ.
+    """
+    index = {"": 0}
+    own = _numbered(vocabulary.words, index)
+    found = [seen for seen in fresh_observations(vocabulary, answers, prompts) if own[seen.previous]]
+    previous = own[np.array([seen.previous for seen in found], dtype=int)]
+    written = own[np.array([seen.token for seen in found], dtype=int)][:, None], np.ones((len(found), 1))
+    sides = [_predictions(suspect, answers, prompts, found, index) if suspect else written]
+    sides += [_predictions(reference, answers, prompts, found, index)] if reference else []
+    aligned = np.all([weights.any(1) for _, weights in sides], axis=0)
+    codes = [(previous[:, None] * len(index) + words)[aligned].ravel() for words, _ in sides]
+    pairs, places = np.unique(np.concatenate(codes), return_inverse=True)
+    totals = [
+        np.bincount(rows, weights[aligned].ravel(), len(pairs))
+        for rows, (_, weights) in zip(np.split(places, [len(codes[0])]), sides, strict=False)
+    ]
+    counts = np.bincount(previous[aligned], minlength=len(index))
+    expected = totals[1] if reference else np.zeros(len(pairs))
+    return Pairs(list(index), *np.divmod(pairs, len(index)), totals[0], expected, counts)
+
+
+def _numbered(words: Sequence[str], index: dict[str, int]) -> np.ndarray:
+    return np.array([index.setdefault(word, len(index)) for word in words])
+
+
+def _best_tokens(logits: Tensor, _: Tensor) -> Tensor:
+    best, ids = top_k(logits, _TOP_K)
+    return torch.cat([ids.float(), best.softmax(-1)], 1)
+
+
+def _predictions(
+    model: LocalModel,
+    answers: Sequence[str],
+    prompts: Sequence[str],
+    found: Sequence[Observation],
+    index: dict[str, int],
+) -> tuple[np.ndarray, np.ndarray]:
+    """The words of top-50 sampling and their probabilities, both `[found, 50]`; 0 where no token starts there."""
+    if not found:
+        return np.zeros((0, 1), dtype=int), np.zeros((0, 1))
+    own = _numbered(vocabulary_from(serialize(model.tokenizer)).words, index)
+    rows = sorted({seen.row for seen in found})
+    starts = model.encode_prompts([prompts[row] for row in rows])
+    encoded = [model.encode_with_spans(answers[row], special_tokens=False) for row in rows]
+    # One spare token makes the model read the answer's last one too.
+    read = model.read([[*start, *ids, 0] for start, (ids, _) in zip(starts, encoded, strict=True)], _best_tokens)
+    after = {
+        (row, end): values[len(start) + place]
+        for row, start, (_, spans), values in zip(rows, starts, encoded, read, strict=True)
+        for place, (_, end) in enumerate(spans)
+    }
+    nothing = np.zeros_like(read[0][0])
+    ids, probabilities = np.hsplit(np.array([after.get((seen.row, seen.start), nothing) for seen in found]), 2)
+    return own[np.minimum(ids.astype(int), len(own) - 1)], probabilities
+
+
+def ginsew_finding(key: WatermarkKey, pairs: Pairs) -> Finding:
+    """Test whether the words that gain after high-phase contexts are the key's G1.
+
+    Each distinct next word gives one term, whose sign is that word's group: a fair coin, if the answers owe nothing
+    to the key. A student learns only some dozens of contexts well, but it learns hundreds of words after them, so
+    signs of words give far more evidence than phases of contexts would. The weights affect power, not validity.
+    """
+    size = len(pairs.words)
+    weights = signal(key, pairs.words)
+    excess = (pairs.observed - pairs.expected) / (1 + _PAIR_DAMPING * (pairs.observed + pairs.expected))
+    if pairs.expected.any():
+        weights = weights * pairs.counts / (pairs.counts + _LEARNED_SHARE * pairs.counts.sum())
+    elif excess.any():  # centred weights make a word's overall frequency cancel
+        weights = weights - np.average(weights[pairs.previous], weights=excess)
+    parts = weights[pairs.previous] * excess
+    spread = np.sqrt(np.bincount(pairs.following, parts**2, size))
+    signs = groups(key, pairs.words)
+    terms = signs * np.bincount(pairs.following, parts, size) / (1 + spread / _WORD_DAMPING)
+
+    contexts = np.flatnonzero(pairs.counts)
+    leans = np.bincount(pairs.previous, signs[pairs.following] * (pairs.observed - pairs.expected), size)[contexts]
+    spectrum = periodogram(key, [pairs.words[row] for row in contexts], leans, pairs.counts[contexts])
+    return Finding(*sign_flip_test(terms), int(pairs.counts.sum()), int(np.count_nonzero(terms)), spectrum)

@@ -1,0 +1,35 @@
+"""What the logits processors share."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import torch
+from torch import Tensor
+from transformers import LogitsProcessor
+
+
+class Tables:
+    """Constant tensors, copied to each device once. They are derived from the secret, so they have no `repr`."""
+
+    def __init__(self, *tensors: Tensor) -> None:
+        self._copies = {torch.device("cpu"): tensors}
+
+    def on(self, device: torch.device) -> tuple[Tensor, ...]:
+        if device not in self._copies:
+            self._copies[device] = tuple(tensor.to(device) for tensor in self._copies[torch.device("cpu")])
+        return self._copies[device]
+
+
+def lookup(table: Tensor, ids: Tensor) -> Tensor:
+    """`table[ids]`, where ids past the tokenizer's vocabulary read the last entry."""
+    return table[ids.clamp(max=len(table) - 1)]
+
+
+class BareProcessor(LogitsProcessor):
+    """Also a list of itself, since `generate` takes the length of `logits_processor=` and iterates over it."""
+
+    def __len__(self) -> int:
+        return 1
+
+    def __iter__(self) -> Iterator[Self]:
+        yield self

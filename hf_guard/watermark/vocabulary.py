@@ -1,0 +1,41 @@
+"""A tokenizer seen as words, so that a mark means the same under any tokenizer."""
+
+from functools import cached_property, lru_cache
+from typing import Any
+
+from tokenizers import Encoding, Tokenizer
+
+
+class Vocabulary:
+    def __init__(self, serialized: str) -> None:
+        self._tokenizer = Tokenizer.from_str(serialized)
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+
+    def encode(self, text: str) -> Encoding:
+        return self._tokenizer.encode(text, add_special_tokens=False)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Each token's text, stripped and case-folded; "" for special tokens and white space.
+
+        One more "" at the end stands for every id past the tokenizer's last.
+        """
+        size = max(self._tokenizer.get_vocab().values()) + 1
+        texts = self._tokenizer.decode_batch([[index] for index in range(size)], skip_special_tokens=True)
+        return [
+            # Part of a multi-byte character has no text of its own, so its name stands in.
+            self._tokenizer.id_to_token(index) if "\ufffd" in text else text.strip().casefold()
+            for index, text in enumerate(texts)
+        ] + [""]
+
+
+@lru_cache(maxsize=4)
+def vocabulary_from(serialized: str) -> Vocabulary:
+    return Vocabulary(serialized)
+
+
+def serialize(tokenizer: Any) -> str:
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise TypeError(f"{type(tokenizer).__name__} has no tokenizer.json form. Load it with AutoTokenizer.")
+    return tokenizer.backend_tokenizer.to_str()
