@@ -1,0 +1,106 @@
+"""What the benchmarks share: WikiText-2 as prose, a plain training loop, timing, and saved results."""
+
+import argparse
+import json
+import random
+import re
+import statistics
+import time
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from hf_guard.backends.logits import pad
+from hf_guard.files import write_text
+from hf_guard.prose import sentence_spans
+
+RESULTS = Path("benchmark-results")
+CPU = torch.device("cpu")
+
+
+def parser(description, *, wikitext=True):
+    arguments = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    if wikitext:
+        arguments.add_argument("wikitext", type=Path, help="folder with WikiText-2's valid.txt and test.txt")
+    return arguments
+
+
+def saved(name, compute, *, show=True):
+    """Compute a result once. A later run reads it back, so a benchmark resumes where it stopped."""
+    path = RESULTS / f"{name}.json"
+    if not path.exists():
+        write_text(path, json.dumps(compute()))
+    result = json.loads(path.read_text())
+    if show:
+        print(name, json.dumps(result), flush=True)
+    return result
+
+
+def load(name):
+    return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32), AutoTokenizer.from_pretrained(name)
+
+
+def articles(folder, splits=("valid", "test")):
+    """Each article's paragraphs, with WikiText's spaces around punctuation removed."""
+    found = []
+    for split in splits:
+        raw = (folder / f"{split}.txt").read_text(encoding="utf-8")
+        for body in re.split(r"^ = [^=\n]+ = \n \n", raw, flags=re.MULTILINE)[1:]:
+            lines = [line.strip() for line in body.splitlines()]
+            found.append("\n\n".join(_tidy(line) for line in lines if line and not line.startswith("=")))
+    return found
+
+
+def _tidy(line):
+    line = re.sub(r" @(.)@ ", r"\1", line)
+    line = re.sub(r'" (.*?) "', r'"\1"', line)
+    return re.sub(r" (?=[,.;:!?)%]|'s\b)|(?<=[($]) ", "", line)
+
+
+def sentences(folder, split):
+    found = (text[start:end].strip() for text in articles(folder, [split]) for start, end in sentence_spans(text))
+    return [sentence for sentence in found if sentence]
+
+
+def openings(folder, split, count, words=5):
+    """Distinct starts of sentences, as prompts."""
+    starts = {" ".join(s.split()[:words]) for s in sentences(folder, split) if len(s.split()) > words + 3}
+    return random.Random(0).sample(sorted(start for start in starts if "<unk>" not in start), count)
+
+
+def answer_loss(model, examples):
+    """Mean loss on the second half of each `(prompt ids, answer ids)` pair."""
+    inputs = pad([prompt + answer for prompt, answer in examples], CPU)
+    hidden = model.base_model(**inputs).last_hidden_state
+    states = torch.cat([hidden[i, len(p) - 1 : len(p) + len(a) - 1] for i, (p, a) in enumerate(examples)])
+    targets = torch.tensor([token for _, answer in examples for token in answer])
+    return torch.nn.functional.cross_entropy(model.get_output_embeddings()(states), targets)
+
+
+def train(model, examples, *, learning_rate, epochs=1, batch_size=16, seed=0, loss=answer_loss):
+    """AdamW with a short warm-up, linear decay and clipping, as Trainer would."""
+    torch.manual_seed(seed)
+    shuffler = random.Random(seed)
+    order = [example for _ in range(epochs) for example in shuffler.sample(examples, len(examples))]
+    batches = [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
+    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], weight_decay=0, fused=True)
+    model.train()
+    for step, batch in enumerate(batches):
+        optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 5, 1 - step / len(batches))
+        loss(model, batch).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+    return model.eval()
+
+
+def median_times(functions, rounds):
+    """Median CPU seconds of each named function. They take turns, so that a busy machine slows all alike."""
+    times = {name: [] for name in functions}
+    for _ in range(rounds):
+        for name, function in functions.items():
+            start = time.process_time()
+            function()
+            times[name].append(time.process_time() - start)
+    return {name: statistics.median(values) for name, values in times.items()}
