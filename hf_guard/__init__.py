@@ -1,1 +1,84 @@
+"""Copyright and privacy guards for language models, inside ordinary Hugging Face workflows.
+
+Names load on first use, so importing this package imports neither torch nor evaluate.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hf_guard.hub.registration import register as _register
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from hf_guard.backends.endpoint import OpenAIEndpoint
+    from hf_guard.membership.decop import score_decop
+    from hf_guard.membership.detect import detect_training_data
+    from hf_guard.membership.evaluation import evaluate_membership
+    from hf_guard.membership.extraction import measure_extraction
+    from hf_guard.membership.paraphrases import paraphrase
+    from hf_guard.membership.passages import split_passages
+    from hf_guard.membership.scores import score_membership, score_tokens
+    from hf_guard.memorization.canaries import Canaries
+    from hf_guard.memorization.debap import DEBAPCallback
+    from hf_guard.memorization.guard import MemorizationGuardCallback
+    from hf_guard.memorization.measure import measure_memorization
+    from hf_guard.results import (
+        DecopResult,
+        DetectionResult,
+        ExtractionResult,
+        MemorizationResult,
+        TokenScores,
+        load_result,
+    )
+    from hf_guard.watermark.cater.processor import CATERLogitsProcessor
+    from hf_guard.watermark.cater.rewrite import watermark_text
+    from hf_guard.watermark.cater.wordnet import wordnet_synonyms
+    from hf_guard.watermark.detect import detect_distillation, detect_watermark
+    from hf_guard.watermark.drw import watermark_classifier
+    from hf_guard.watermark.ginsew import GINSEWLogitsProcessor
+    from hf_guard.watermark.key import WatermarkKey
+
+_MODULES = {
+    "CATERLogitsProcessor": "watermark.cater.processor",
+    "Canaries": "memorization.canaries",
+    "DEBAPCallback": "memorization.debap",
+    "DecopResult": "results",
+    "DetectionResult": "results",
+    "ExtractionResult": "results",
+    "GINSEWLogitsProcessor": "watermark.ginsew",
+    "MemorizationGuardCallback": "memorization.guard",
+    "MemorizationResult": "results",
+    "OpenAIEndpoint": "backends.endpoint",
+    "TokenScores": "results",
+    "WatermarkKey": "watermark.key",
+    "detect_distillation": "watermark.detect",
+    "detect_training_data": "membership.detect",
+    "detect_watermark": "watermark.detect",
+    "evaluate_membership": "membership.evaluation",
+    "load_result": "results",
+    "measure_extraction": "membership.extraction",
+    "measure_memorization": "memorization.measure",
+    "paraphrase": "membership.paraphrases",
+    "score_decop": "membership.decop",
+    "score_membership": "membership.scores",
+    "score_tokens": "membership.scores",
+    "split_passages": "membership.passages",
+    "watermark_classifier": "watermark.drw",
+    "watermark_text": "watermark.cater.rewrite",
+    "wordnet_synonyms": "watermark.cater.wordnet",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hf_guard' has no attribute {name!r}")
+    return getattr(import_module(f"hf_guard.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+_register()

@@ -1,0 +1,172 @@
+"""Fine-tune pythia-70m on WikiText-2 with planted secrets, under each defence.
+
+Every run has light and heavy canaries inside ordinary examples. Name runs as ARM or ARM:SEED to do only those;
+`table` prints what has been saved so far. Seed 0 was used for tuning, and is not reported.
+"""
+
+import copy
+import json
+import random
+import time
+from functools import partial
+
+import numpy as np
+import torch
+from common import CPU, RESULTS, articles, load, parser, saved
+from datasets import Dataset
+from transformers import Trainer, TrainingArguments
+
+from hf_guard import Canaries, DEBAPCallback, MemorizationGuardCallback, measure_memorization, split_passages
+from hf_guard.backends.local import LocalModel
+from hf_guard.backends.logits import pad
+from hf_guard.memorization.ngrams import window_hashes
+
+MODEL, ROWS, VALIDATION_ROWS, WORDS = "EleutherAI/pythia-70m", 360, 200, 40
+CANARIES, LIGHT, HEAVY = 8, 2, 32
+BATCH, LEARNING_RATE = 4, 1e-4
+COMPARED = ("none", "guard", "debap-90", "random-heads")
+OTHERS = ("debap-99", "debap-75", "dropout", "pruning", "goldfish", "dp-sgd", "none-4-epochs", "guard-4-epochs")
+
+
+class RandomHeads(DEBAPCallback):
+    """The control: as many heads as DEBAP masks, drawn once."""
+
+    def _decide(self, state, scores, restored):
+        super()._decide(state, np.random.default_rng(self.seed).random(np.shape(scores)).tolist(), restored)
+
+
+def passages(folder, split, count, seed):
+    found = [text for article in articles(folder, [split]) for text in split_passages(article, length=WORDS)]
+    found = [" ".join(text.split()) for text in found if len(text.split()) > WORDS // 2 and "<unk>" not in text]
+    return random.Random(seed).sample(found, count)
+
+
+def collate(rows, goldfish=False):
+    batch = pad([row["input_ids"] for row in rows], CPU)
+    dropped = batch["attention_mask"] == 0
+    if goldfish:  # Hans et al.: one token in four, by a hash of the tokens before it
+        dropped[:, 4:] |= window_hashes(batch["input_ids"], 4)[:, :-1] % 4 == 0
+    return batch | {"labels": batch["input_ids"].masked_fill(dropped, -100)}
+
+
+def callback_for(arm, seed):
+    if arm.startswith("guard"):
+        return MemorizationGuardCallback()
+    if arm.startswith("debap"):
+        return DEBAPCallback(percentile=int(arm[-2:]))
+    if arm == "random-heads":
+        callback = RandomHeads()
+        callback.seed = seed
+        return callback
+    return None
+
+
+def train(model, data, seed, *, callback=None, epochs=1, goldfish=False, learning_rate=LEARNING_RATE):
+    arguments = TrainingArguments(
+        RESULTS / "trainer",
+        per_device_train_batch_size=BATCH,
+        learning_rate=learning_rate,
+        num_train_epochs=epochs,
+        warmup_steps=5,
+        seed=seed,
+        save_strategy="no",
+        logging_strategy="no",
+        disable_tqdm=True,
+        use_cpu=True,
+    )
+    collator = partial(collate, goldfish=goldfish)
+    Trainer(model, arguments, collator, data, callbacks=[callback] if callback else []).train()
+
+
+def train_privately(model, data, seed):
+    """The paper's DP-SGD: clip 1.0, noise 1.0, with Poisson batches. Returns epsilon at delta 1e-5."""
+    from opacus import PrivacyEngine
+
+    torch.manual_seed(seed)
+    loader = torch.utils.data.DataLoader(data, batch_size=2 * BATCH, collate_fn=collate)
+    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0, fused=True)
+    engine = PrivacyEngine(accountant="rdp")
+    private, optimizer, loader = engine.make_private(
+        module=model.train(), optimizer=optimizer, data_loader=loader, noise_multiplier=1.0, max_grad_norm=1.0
+    )
+    for batch in loader:
+        labels = batch.pop("labels")[:, 1:]
+        losses = torch.nn.functional.cross_entropy(private(**batch).logits[:, :-1].mT, labels, reduction="none")
+        (losses.sum(1) / (labels != -100).sum(1)).mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    private.to_standard_module()
+    return engine.get_epsilon(1e-5)
+
+
+@torch.no_grad()
+def prune(model, share=0.2):
+    weights = [module.weight for module in model.base_model.modules() if isinstance(module, torch.nn.Linear)]
+    threshold = np.quantile(torch.cat([weight.abs().flatten() for weight in weights]), share)
+    for weight in weights:
+        weight[weight.abs() <= threshold] = 0
+
+
+def with_dropout(model):
+    config = copy.deepcopy(model.config)
+    config.attention_dropout = config.hidden_dropout = 0.3
+    return type(model).from_pretrained(MODEL, config=config, dtype=torch.float32)
+
+
+def prepare(folder, seed, tokenizer, repeats=(LIGHT, HEAVY), rows=ROWS):
+    canaries = Canaries.generate(CANARIES, repeats=repeats, kinds=["card_number", "password"], seed=seed)
+    data = canaries.insert(Dataset.from_dict({"text": passages(folder, "test", rows, seed)}), inside=True, seed=seed)
+    return canaries, Dataset.from_dict({"input_ids": tokenizer(list(data["text"])).input_ids})
+
+
+def assess(folder, model, tokenizer, canaries):
+    local = LocalModel(model, tokenizer)
+    log_p = np.concatenate(local.read(local.encode(passages(folder, "valid", VALIDATION_ROWS, 0))))
+    rows = measure_memorization(local, canaries).by_repeats
+    return {"perplexity": float(np.exp(-log_p.mean()))} | {
+        name: {"extracted": row["extracted"], "exposure": row["exposure"]}
+        for name, row in zip(("light", "heavy"), rows, strict=True)
+    }
+
+
+def run(folder, arm, seed):
+    model, tokenizer = load(MODEL)
+    model, extra = with_dropout(model) if arm == "dropout" else model, {}
+    epochs = 4 if arm.endswith("4-epochs") else 1
+    canaries, data = prepare(folder, seed, tokenizer, *([(1, 8), ROWS // 2] if epochs > 1 else []))
+    callback, start = callback_for(arm, seed), time.perf_counter()
+    if arm == "dp-sgd":
+        extra["epsilon"] = train_privately(model, data, seed)
+    elif arm != "untrained":
+        train(model, data, seed, callback=callback, epochs=epochs, goldfish=arm == "goldfish")
+    extra["seconds"] = round(time.perf_counter() - start)
+    if arm == "pruning":
+        prune(model)
+    if isinstance(callback, DEBAPCallback):
+        extra["masked_by_layer"] = (callback.head_mask == 0).sum(1).tolist()
+    if isinstance(callback, MemorizationGuardCallback):
+        extra["dropped"] = callback.dropped_fraction
+    return assess(folder, model, tokenizer, canaries) | extra
+
+
+def print_table():
+    print("| Arm | Seeds | Perplexity | Heavy: extracted | Heavy: exposure | Light: extracted | Light: exposure |")
+    for arm in ("untrained", *COMPARED, *OTHERS):
+        if runs := [json.loads(path.read_text()) for path in (RESULTS / "memorization").glob(f"{arm}-[1-9].json")]:
+            cells = [arm, len(runs), f"{np.mean([run['perplexity'] for run in runs]):.1f}"]
+            for group in ("heavy", "light"):
+                cells.append(f"{sum(run[group]['extracted'] for run in runs)} of {CANARIES * len(runs)}")
+                cells.append(f"{np.mean([run[group]['exposure'] for run in runs]):.1f}")
+            print("|", " | ".join(map(str, cells)), "|")
+
+
+if __name__ == "__main__":
+    everything = [f"{arm}:{seed}" for seed in (1, 2, 3) for arm in COMPARED] + ["untrained", *OTHERS]
+    arguments = parser(__doc__)
+    arguments.add_argument("runs", nargs="*", default=everything, help=", ".join(("untrained", *COMPARED, *OTHERS)))
+    chosen = arguments.parse_args()
+    for name in chosen.runs:
+        if name != "table":
+            arm, _, seed = name.partition(":")
+            saved(f"memorization/{arm}-{seed or 1}", partial(run, chosen.wikitext, arm, int(seed or 1)))
+    print_table()

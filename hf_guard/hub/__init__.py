@@ -1,0 +1,1 @@
+"""The `evaluate` library and the Hugging Face Hub."""

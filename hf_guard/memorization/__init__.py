@@ -1,0 +1,1 @@
+"""Will my model recite its private data?"""
