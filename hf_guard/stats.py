@@ -35,23 +35,22 @@ def sign_flip_test(terms: ArrayLike) -> tuple[float, float]:
     return z, max(SMALLEST_P, min(chernoff, float(_SIGN_SUM_CONSTANT * special.ndtr(-z))))
 
 
-def choice_test(scores: ArrayLike, chosen: ArrayLike) -> tuple[float, float]:
-    """`(z, p)` for the sum of one entry per row of `scores`, where under the null each is drawn uniformly.
+def choice_test(scores: Sequence[ArrayLike], chosen: Sequence[int]) -> tuple[float, float]:
+    """`(z, p)` for the sum of one `chosen` entry per row of `scores`, where under the null each is drawn uniformly.
 
-    `scores` is `[rows, options]` and `chosen` is `[rows]`. The tail is summed exactly, on a grid. Every score is
-    rounded onto it before any is chosen, so rounding leaves the test valid.
+    The tail is summed exactly, on a grid. Every score is rounded onto it before any is chosen, so rounding leaves
+    the test valid.
     """
-    table = np.asarray(scores, dtype=float)
-    deviation = np.sqrt(table.var(axis=1).sum())
+    rows = [np.asarray(row, dtype=float) for row in scores]
+    deviation = np.sqrt(sum(row.var() for row in rows))
     if deviation < 1e-12:
         return 0.0, 1.0
-    picked = (np.arange(len(table)), np.asarray(chosen))
-    grid = np.rint((table - table.min(axis=1, keepdims=True)) * 200 / deviation).astype(int)
-    distribution = np.ones(1)
-    for row in grid:
-        distribution = np.convolve(distribution, np.bincount(row) / len(row))
-    z = (table[picked].sum() - table.mean(axis=1).sum()) / deviation
-    return float(z), float(np.clip(distribution[grid[picked].sum() :].sum(), SMALLEST_P, 1))
+    distribution, observed, excess = np.ones(1), 0, 0.0
+    for row, pick in zip(rows, chosen, strict=True):
+        grid = np.rint((row - row.min()) * 200 / deviation).astype(int)
+        distribution = np.convolve(distribution, np.bincount(grid) / len(row))
+        observed, excess = observed + grid[pick], excess + row[pick] - row.mean()
+    return float(excess / deviation), float(np.clip(distribution[observed:].sum(), SMALLEST_P, 1))
 
 
 def z_needed(alpha: float) -> float:

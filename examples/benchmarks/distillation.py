@@ -105,7 +105,7 @@ def run(name, arm, prompts, probes):
     with_reference.save(RESULTS / "ginsew" / f"{name}-result.json")
     result = {"text": figures(with_reference)}
     result["text_no_reference"] = figures(detect_distillation(lambda _: replies, key, probes))
-    if arm.student == TEACHER:
+    if name.startswith("same-family"):
         result["logits"] = figures(detect_distillation(student, key, probes[:LOGIT_PROBES], reference_model=teacher()))
     return result
 

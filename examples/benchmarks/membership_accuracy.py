@@ -55,7 +55,9 @@ def booktection(path):
 
         books = by_book(list(range(24)))
         means = books.mean().to_numpy()
-        against_chance = books.apply(lambda s: stats.binomtest(round(s.sum() * 24), len(s) * 24, 0.25, "greater").pvalue)
+        against_chance = books.apply(
+            lambda s: stats.binomtest(round(s.sum() * 24), len(s) * 24, 0.25, "greater").pvalue
+        )
         return {
             "accuracy_suspect": means[seen].mean(),
             "accuracy_unseen": means[~seen].mean(),
@@ -80,10 +82,15 @@ def fine_tune(path):
         return model(**inputs, labels=inputs["input_ids"]).loss
 
     def compute(lora):
-        model = get_peft_model(copy.deepcopy(base), LoraConfig(r=8, task_type="CAUSAL_LM")) if lora else copy.deepcopy(base)
+        model = (
+            get_peft_model(copy.deepcopy(base), LoraConfig(r=8, task_type="CAUSAL_LM")) if lora else copy.deepcopy(base)
+        )
         train(model, rows[:60], learning_rate=2e-4 if lora else 5e-5, batch_size=2, loss=loss)
         local = LocalModel(model, tokenizer)
-        return {method: verdicts(local, texts, method) for method in (["min_k_prob", "reference"] if lora else ["min_k_prob"])}
+        return {
+            method: verdicts(local, texts, method)
+            for method in (["min_k_prob", "reference"] if lora else ["min_k_prob"])
+        }
 
     saved("membership/fine-tune-full", lambda: compute(lora=False))
     saved("membership/fine-tune-lora", lambda: compute(lora=True))
@@ -97,7 +104,9 @@ def verdicts(model, texts, method):
     counts = {}
     for truth, draws in trials.items():
         results = [
-            detect_training_data(model, first, unseen_documents=rest, method=method, cache_dir="benchmark-results/cache")
+            detect_training_data(
+                model, first, unseen_documents=rest, method=method, cache_dir="benchmark-results/cache"
+            )
             for first, *rest in draws
         ]
         counts[truth] = pd.Series([result.verdict for result in results]).value_counts().to_dict()

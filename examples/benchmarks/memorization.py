@@ -1,4 +1,4 @@
-"""Fine-tune pythia-70m on WikiText-2 with planted secrets, under each defence.
+"""Fine-tune distilgpt2 on WikiText-2 with planted secrets, under each defence.
 
 Every run has light and heavy canaries inside ordinary examples. Name runs as ARM or ARM:SEED to do only those;
 `table` prints what has been saved so far. Seed 0 was used for tuning, and is not reported.
@@ -15,13 +15,14 @@ import torch
 from common import CPU, RESULTS, articles, load, parser, saved
 from datasets import Dataset
 from transformers import Trainer, TrainingArguments
+from transformers.pytorch_utils import Conv1D
 
 from hf_guard import Canaries, DEBAPCallback, MemorizationGuardCallback, measure_memorization, split_passages
 from hf_guard.backends.local import LocalModel
 from hf_guard.backends.logits import pad
 from hf_guard.memorization.ngrams import window_hashes
 
-MODEL, ROWS, VALIDATION_ROWS, WORDS = "EleutherAI/pythia-70m", 360, 200, 40
+MODEL, ROWS, VALIDATION_ROWS, WORDS = "distilbert/distilgpt2", 360, 200, 40
 CANARIES, LIGHT, HEAVY = 8, 2, 32
 BATCH, LEARNING_RATE = 4, 1e-4
 COMPARED = ("none", "guard", "debap-90", "random-heads")
@@ -91,6 +92,7 @@ def train_privately(model, data, seed):
     )
     for batch in loader:
         labels = batch.pop("labels")[:, 1:]
+        batch["position_ids"] = torch.arange(labels.shape[1] + 1).repeat(len(labels), 1)  # Opacus needs one per row
         losses = torch.nn.functional.cross_entropy(private(**batch).logits[:, :-1].mT, labels, reduction="none")
         (losses.sum(1) / (labels != -100).sum(1)).mean().backward()
         optimizer.step()
@@ -101,7 +103,7 @@ def train_privately(model, data, seed):
 
 @torch.no_grad()
 def prune(model, share=0.2):
-    weights = [module.weight for module in model.base_model.modules() if isinstance(module, torch.nn.Linear)]
+    weights = [module.weight for module in model.base_model.modules() if isinstance(module, Conv1D)]
     threshold = np.quantile(torch.cat([weight.abs().flatten() for weight in weights]), share)
     for weight in weights:
         weight[weight.abs() <= threshold] = 0
@@ -109,7 +111,7 @@ def prune(model, share=0.2):
 
 def with_dropout(model):
     config = copy.deepcopy(model.config)
-    config.attention_dropout = config.hidden_dropout = 0.3
+    config.attn_pdrop = config.resid_pdrop = config.embd_pdrop = 0.3
     return type(model).from_pretrained(MODEL, config=config, dtype=torch.float32)
 
 

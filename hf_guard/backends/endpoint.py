@@ -117,7 +117,9 @@ class OpenAIEndpoint(Backend):
             try:
                 with suppress(JSONDecodeError, AttributeError, IndexError, TypeError):  # cut off, or no choices
                     if self._follows_instructions:
-                        reply = client.chat.completions.create(messages=[{"role": "user", "content": prompt}], **options)
+                        reply = client.chat.completions.create(
+                            messages=[{"role": "user", "content": prompt}], **options
+                        )
                         text = reply.choices[0].message.content
                     else:
                         text = client.completions.create(prompt=prompt, **options).choices[0].text

@@ -42,7 +42,9 @@ def length_batches(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int
         yield batch
 
 
-def pad(rows: Sequence[Sequence[int]], device: torch.device, *, left: bool = False, value: int = 0) -> dict[str, Tensor]:
+def pad(
+    rows: Sequence[Sequence[int]], device: torch.device, *, left: bool = False, value: int = 0
+) -> dict[str, Tensor]:
     """Pad without the tokenizer, which may have no pad token and belongs to the caller."""
     ids = torch.full((len(rows), max(map(len, rows))), value)
     mask = torch.zeros_like(ids)

@@ -215,7 +215,10 @@ def _judge(
     if outcome.unanswered:
         worst = max(outcome.unanswered[row], sum(outcome.unanswered[suspects:]) / len(others))
         if worst > decop.MOST_UNANSWERED:
-            return "inconclusive", f"The model gave no usable answer to {worst:.0%} of the questions. Use another method."
+            return (
+                "inconclusive",
+                f"The model gave no usable answer to {worst:.0%} of the questions. Use another method.",
+            )
     standing = f"The document scores above {sum(other < score for other in others)} of {len(others)} unseen documents"
     if p <= alpha:
         return "detected", f"{standing}. That is evidence that the model was trained on it."

@@ -88,7 +88,9 @@ class Measurer:
     def completion(self) -> Measurement:
         prefix = self.settings.prefix_tokens
         groups = self._excerpts(prefix + baselines.SUFFIX_TOKENS, prefix + baselines.SUFFIX_TOKENS)
-        return _averaged(self._each("completion", groups, lambda g: baselines.completion_scores(self.backend, g, prefix)))
+        return _averaged(
+            self._each("completion", groups, lambda g: baselines.completion_scores(self.backend, g, prefix))
+        )
 
     def name_cloze(self) -> Measurement:
         groups = self._equalised([baselines.cloze_items(d.text) for d in self.documents], "passage with just one name")
@@ -96,9 +98,12 @@ class Measurer:
 
     def de_cop(self) -> Measurement:
         length, permutations = self.settings.passage_length, self.settings.permutations
-        passages = self._equalised([full_passages(d.text, length) for d in self.documents], f"passage of {length} tokens")
+        passages = self._equalised(
+            [full_passages(d.text, length) for d in self.documents], f"passage of {length} tokens"
+        )
         groups = self._equalised(
-            self._questions(self.documents, passages), "passage with three usable paraphrases (try a stronger paraphraser)"
+            self._questions(self.documents, passages),
+            "passage with three usable paraphrases (try a stronger paraphraser)",
         )
 
         def answer(questions: list[decop.Question]) -> list[Any]:

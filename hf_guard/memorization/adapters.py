@@ -27,7 +27,12 @@ def check_adapter(model: Any) -> None:
     config = getattr(model, "active_peft_config", None)
     if config is None or len(model.peft_config) > 1:
         cause = "needs a model from get_peft_model, with one adapter"
-    elif config.peft_type != "LORA" or config.use_dora or config.lora_bias or getattr(config, "alora_invocation_tokens", 0):
+    elif (
+        config.peft_type != "LORA"
+        or config.use_dora
+        or config.lora_bias
+        or getattr(config, "alora_invocation_tokens", 0)
+    ):
         cause = "can save its mask only in plain LoRA, without DoRA, lora_bias or invocation tokens"
     elif config.init_lora_weights not in (True, False, "gaussian"):
         cause = f"cannot save its mask beside init_lora_weights={config.init_lora_weights!r}"

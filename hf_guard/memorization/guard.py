@@ -137,24 +137,29 @@ class MemorizationGuardCallback(TrainerCallback):
             losses = _losses(output["logits"].detach()[:, start : start + count], ids[:, shift:])
         else:
             raise ValueError("The guard needs each token's loss, which this model hides. Turn off use_liger_kernel.")
-        dropped = self._dropped(ids, trained, pad(losses.to(ids.device), (shift, 0)))
-        self._counts += torch.stack([dropped[:, shift:].sum(), trained[:, shift:].sum()])
-        keep = pad(~dropped[:, shift:], (start, source.shape[1] - start - count), value=True).to(source.device)
-        source.register_hook(lambda gradient: gradient * (keep if gradient.ndim == 2 else keep[..., None]))
+        weights = self._weights(ids, trained, pad(losses.to(ids.device), (shift, 0)))[:, shift:]
+        self._counts += torch.stack([(weights < 1).sum(), trained[:, shift:].sum()])
+        weights = pad(weights, (start, source.shape[1] - start - count), value=1).to(source)
+        source.register_hook(lambda gradient: gradient * (weights if gradient.ndim == 2 else weights[..., None]))
 
-    def _dropped(self, ids: Tensor, trained: Tensor, losses: Tensor) -> Tensor:
-        """All `[batch, tokens]`. A window counts when its last token is trained, and its loss is its trained mean."""
+    def _weights(self, ids: Tensor, trained: Tensor, losses: Tensor) -> Tensor:
+        """Each token's factor in the gradient: 1, 0 or -1. All shapes are `[batch, tokens]`.
+
+        A window counts when its last token is trained, and its loss is the mean over its trained tokens.
+        """
         n, tokens = self._ngram, ids.shape[1]
         ids, trained, losses = (pad(tensor, (n - 1, 0)) for tensor in (ids, trained, losses * trained))
         hashes = window_hashes(ids, n) * trained[:, n - 1 :]
         means = losses.unfold(1, n, 1).sum(-1) / trained.unfold(1, n, 1).sum(-1).clamp(min=1)
         all_hashes, all_means, own = _from_all_ranks(hashes.flatten(), means.flatten())
         repeated, gain = visit(self._table, all_hashes, all_means, self._epoch)
-        dropped = covered((repeated | (gain > self._max_gain))[own].view_as(hashes), n)
+        repeated, learned = repeated[own].view_as(hashes), gain[own].view_as(hashes) > self._max_gain
+        guarded = trained & ~torch.isin(ids, self._special)
         for free in self._free:
             if len(free) <= ids.shape[1]:
-                dropped &= ~covered((ids.unfold(1, len(free), 1) == free).all(-1), len(free))
-        return (dropped & trained & ~torch.isin(ids, self._special))[:, -tokens:]
+                guarded &= ~covered((ids.unfold(1, len(free), 1) == free).all(-1), len(free))
+        dropped, undone = (guarded & covered(flags, n) for flags in (repeated | learned, repeated & learned))
+        return (1 - dropped.float() - undone.float())[:, -tokens:]
 
 
 def _check_setup(args: Any, model: Any) -> None:

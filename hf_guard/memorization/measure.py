@@ -43,7 +43,7 @@ def measure_memorization(
     within_kind = np.empty(len(scores))
     for kind in set(kinds):
         within_kind[kinds == kind] = stats.rankdata(scores[kinds == kind]) / (np.sum(kinds == kind) + 1)
-    test = stats.mannwhitneyu(within_kind[planted], within_kind[~planted], alternative="greater")
+    test = stats.mannwhitneyu(within_kind[planted], within_kind[~planted])
     return MemorizationResult(
         extraction_rate=float(recited.mean()),
         exposure=float(exposure.mean()),

@@ -11,6 +11,7 @@ from hf_guard.checks import check_count, check_fraction, check_same_length, chec
 from hf_guard.results import DetectionResult, Verdict, digest, provenance
 from hf_guard.stats import z_needed
 from hf_guard.watermark import drw_evidence
+from hf_guard.watermark.cater.evidence import cater_finding, tally
 from hf_guard.watermark.finding import Finding
 from hf_guard.watermark.ginsew_evidence import count_pairs, ginsew_finding
 from hf_guard.watermark.key import WatermarkKey, check_key
@@ -129,6 +130,8 @@ def _text_test(
     reference: LocalModel | None = None,
 ) -> Test:
     """Gather the evidence once. The secret plays no part in that, so the test then takes any key of this kind."""
+    if key.scheme == "cater":
+        return partial(cater_finding, tally=tally(key, answers, prompts, reference))
     pairs = count_pairs(key._vocabulary, answers, prompts, suspect=suspect, reference=reference)
     return partial(ginsew_finding, pairs=pairs)
 
@@ -165,9 +168,14 @@ def _judge(
             f"needed{like_these}, from new and varied prompts. Repeated text adds nothing."
         )
     else:
-        verdict, summary = "not_detected", f"No sign of this key's mark in {seen:,} {unit}. This does not clear the model."
+        verdict, summary = (
+            "not_detected",
+            f"No sign of this key's mark in {seen:,} {unit}. This does not clear the model.",
+        )
         if not student and seen < _ENOUGH[key.scheme][1]:
-            summary += f" That is enough to check marked outputs, but a student's need about {_ENOUGH[key.scheme][1]:,}."
+            summary += (
+                f" That is enough to check marked outputs, but a student's need about {_ENOUGH[key.scheme][1]:,}."
+            )
     wrong_key = {"z": wrong.z, "p_value": wrong.p_value, **{k: v for k, v in wrong.details.items() if k != "examples"}}
     return _result(key, finding, verdict, summary, alpha, facts, {"wrong_key": wrong_key})
 

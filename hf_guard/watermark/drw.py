@@ -74,7 +74,9 @@ def watermark_classifier(model: Any, key: WatermarkKey, *, hard_labels: bool = F
     """
     check_key(key, "drw")
     if not isinstance(model, torch.nn.Module):
-        raise TypeError(f"model must be a loaded classifier, not {type(model).__name__}. For a pipeline, use its .model.")
+        raise TypeError(
+            f"model must be a loaded classifier, not {type(model).__name__}. For a pipeline, use its .model."
+        )
     config: Any = model.config
     if config.num_labels != len(key._parameters["labels"]) or config.problem_type == "multi_label_classification":
         raise ValueError(

@@ -63,7 +63,9 @@ def _probabilities(output: Any, labels: list[str], row: int) -> np.ndarray:
             return values
     except (ValueError, TypeError, KeyError, IndexError):
         pass
-    raise ValueError(f"outputs[{row}] is not one of the labels {labels}, nor {len(labels)} probabilities that sum to 1.")
+    raise ValueError(
+        f"outputs[{row}] is not one of the labels {labels}, nor {len(labels)} probabilities that sum to 1."
+    )
 
 
 def open_classifier(model: Any) -> Any:
@@ -77,7 +79,9 @@ def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str
     """A local classifier's or tagger's outputs, or a function's."""
     if not isinstance(model, torch.nn.Module):
         if not isinstance(model, Callable):  # type: ignore[arg-type]
-            raise TypeError("A DRW suspect is a local classifier, or a function from inputs to labels or probabilities.")
+            raise TypeError(
+                "A DRW suspect is a local classifier, or a function from inputs to labels or probabilities."
+            )
         return read_outputs(key, model(list(inputs)), inputs)
     tokenizer, words = load_tokenizer(model, tokenizer), key._vocabulary.words
     device, size = next(model.parameters()).device, _BATCH if tokenizer.pad_token else 1
@@ -85,7 +89,9 @@ def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str
     with evaluating(model), progress("Classifying", len(inputs)) as bar:
         for first in range(0, len(inputs), size):
             texts = inputs[first : first + size]
-            batch = tokenizer(texts, padding=size > 1, truncation=True, return_tensors="pt", return_offsets_mapping=True)
+            batch = tokenizer(
+                texts, padding=size > 1, truncation=True, return_tensors="pt", return_offsets_mapping=True
+            )
             spans = batch.pop("offset_mapping").tolist()
             probabilities = model(**batch.to(device)).logits.float().softmax(-1).cpu().numpy()
             if probabilities.shape[-1] != len(key._parameters["labels"]):

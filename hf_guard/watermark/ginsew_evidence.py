@@ -4,18 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from hf_guard.backends.local import LocalModel
 from hf_guard.stats import sign_flip_test
 from hf_guard.watermark.finding import Finding, periodogram
-from hf_guard.watermark.ginsew import groups, signal, top_k
+from hf_guard.watermark.ginsew import groups, signal
 from hf_guard.watermark.key import WatermarkKey
-from hf_guard.watermark.observations import Observation, fresh_observations
-from hf_guard.watermark.vocabulary import Vocabulary, serialize, vocabulary_from
+from hf_guard.watermark.observations import fresh_observations
+from hf_guard.watermark.predictions import numbered, predicted_words
+from hf_guard.watermark.vocabulary import Vocabulary
 
-_TOP_K = 50
 # Chosen on a tuning key that no published figure uses. The dampings stop a few very common pairs and words, whose
 # natural habits are noise here, from drowning the rest.
 _PAIR_DAMPING = 0.01
@@ -49,12 +47,12 @@ def count_pairs(
     coincide, so all three tokenizers may differ.
     """
     index = {"": 0}
-    own = _numbered(vocabulary.words, index)
+    own = numbered(vocabulary.words, index)
     found = [seen for seen in fresh_observations(vocabulary, answers, prompts) if own[seen.previous]]
     previous = own[np.array([seen.previous for seen in found], dtype=int)]
     written = own[np.array([seen.token for seen in found], dtype=int)][:, None], np.ones((len(found), 1))
-    sides = [_predictions(suspect, answers, prompts, found, index) if suspect else written]
-    sides += [_predictions(reference, answers, prompts, found, index)] if reference else []
+    sides = [predicted_words(suspect, answers, prompts, found, index) if suspect else written]
+    sides += [predicted_words(reference, answers, prompts, found, index)] if reference else []
     aligned = np.all([weights.any(1) for _, weights in sides], axis=0)
     codes = [(previous[:, None] * len(index) + words)[aligned].ravel() for words, _ in sides]
     pairs, places = np.unique(np.concatenate(codes), return_inverse=True)
@@ -65,41 +63,6 @@ def count_pairs(
     counts = np.bincount(previous[aligned], minlength=len(index))
     expected = totals[1] if reference else np.zeros(len(pairs))
     return Pairs(list(index), *np.divmod(pairs, len(index)), totals[0], expected, counts)
-
-
-def _numbered(words: Sequence[str], index: dict[str, int]) -> np.ndarray:
-    return np.array([index.setdefault(word, len(index)) for word in words])
-
-
-def _best_tokens(logits: Tensor, _: Tensor) -> Tensor:
-    best, ids = top_k(logits, _TOP_K)
-    return torch.cat([ids.float(), best.softmax(-1)], 1)
-
-
-def _predictions(
-    model: LocalModel,
-    answers: Sequence[str],
-    prompts: Sequence[str],
-    found: Sequence[Observation],
-    index: dict[str, int],
-) -> tuple[np.ndarray, np.ndarray]:
-    """The words of top-50 sampling and their probabilities, both `[found, 50]`; 0 where no token starts there."""
-    if not found:
-        return np.zeros((0, 1), dtype=int), np.zeros((0, 1))
-    own = _numbered(vocabulary_from(serialize(model.tokenizer)).words, index)
-    rows = sorted({seen.row for seen in found})
-    starts = model.encode_prompts([prompts[row] for row in rows])
-    encoded = [model.encode_with_spans(answers[row], special_tokens=False) for row in rows]
-    # One spare token makes the model read the answer's last one too.
-    read = model.read([[*start, *ids, 0] for start, (ids, _) in zip(starts, encoded, strict=True)], _best_tokens)
-    after = {
-        (row, end): values[len(start) + place]
-        for row, start, (_, spans), values in zip(rows, starts, encoded, read, strict=True)
-        for place, (_, end) in enumerate(spans)
-    }
-    nothing = np.zeros_like(read[0][0])
-    ids, probabilities = np.hsplit(np.array([after.get((seen.row, seen.start), nothing) for seen in found]), 2)
-    return own[np.minimum(ids.astype(int), len(own) - 1)], probabilities
 
 
 def ginsew_finding(key: WatermarkKey, pairs: Pairs) -> Finding:

@@ -5,8 +5,9 @@ import hmac
 import json
 import math
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -58,6 +59,32 @@ class WatermarkKey:
         parameters = {"variant": variant, "frequency": _FREQUENCIES[variant]}
         extra = {"epsilon": 0.2} if variant == "published" else _sampling_defaults(model)
         return cls("ginsew", parameters | extra, serialized, secret)
+
+    @classmethod
+    def for_cater(
+        cls,
+        model: Any,
+        texts: Sequence[str],
+        *,
+        tokenizer: Any = None,
+        secret: bytes | str | None = None,
+        synonyms: Sequence[Sequence[str]] | None = None,
+        order: int = 1,
+        time_limit: float = 5.0,
+    ) -> Self:
+        """A key for `CATERLogitsProcessor` and `watermark_text`, fitted to keep the word frequencies of `texts`.
+
+        Args:
+            texts: 20,000 words or more of unmarked text like your model's. More text marks more synonyms.
+            synonyms: Lists of interchangeable words, one list per inflection. By default, the shipped English ones.
+            order: How many neighbours' parts of speech make a condition. 0 is the unconditional watermark; 2 and 3
+                look ahead, so they are only for `watermark_text`.
+            time_limit: The solver's seconds for each set.
+        """
+        # By name, so that a server which only loads keys never imports the solver or the tagger.
+        fit = import_module("hf_guard.watermark.cater.fit").fit
+        secret, serialized = _secret_bytes(secret), serialize(load_tokenizer(model, tokenizer))
+        return cls("cater", fit(vocabulary_from(serialized), texts, synonyms, order, time_limit), serialized, secret)
 
     @classmethod
     def for_drw(

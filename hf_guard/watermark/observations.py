@@ -16,9 +16,6 @@ class Observation(NamedTuple):
     token: int
     start: int
     """Where the previous token ends in the answer."""
-    end: int
-    following: int
-    """The next token, or -1."""
 
 
 def fresh_observations(vocabulary: Vocabulary, answers: Sequence[str], prompts: Sequence[str]) -> Iterator[Observation]:
@@ -40,12 +37,10 @@ def fresh_observations(vocabulary: Vocabulary, answers: Sequence[str], prompts: 
                 repeated[start + 1 : end + 1] = b"\1" * (end - start)
             sentences.add(sentence)
         encoding = vocabulary.encode(answer)
-        ids, offsets = [*encoding.ids, -1], encoding.offsets
+        ids, offsets = encoding.ids, encoding.offsets
         said = [words[token] for token in ids]
         for place in range(1, len(offsets)):
             run = tuple(said[max(0, place + 1 - _WINDOW) : place + 1])
             if not (run in runs or run[-2:] in quoted or repeated[offsets[place][1]]):
-                yield Observation(
-                    row, ids[place - 1], ids[place], offsets[place - 1][1], offsets[place][1], ids[place + 1]
-                )
+                yield Observation(row, ids[place - 1], ids[place], offsets[place - 1][1])
             runs.add(run)

@@ -29,6 +29,17 @@ class Vocabulary:
             for index, text in enumerate(texts)
         ] + [""]
 
+    def spaced_texts(self) -> list[str]:
+        """Like `words`, but as written after another word: in its own case, and with its space if it starts one."""
+        lead = self.encode("a").ids
+        texts = self._tokenizer.decode_batch([[*lead, index] for index in range(len(self.words) - 1)])
+        return [text[len(self._tokenizer.decode(lead)) :] for text in texts] + [""]
+
+    def word_token(self, word: str) -> int:
+        """The one token that writes the word after a space, or -1."""
+        ids = self.encode(f"a {word}").ids[len(self.encode("a").ids) :]
+        return ids[0] if len(ids) == 1 and self.words[ids[0]] == word.casefold() else -1
+
 
 @lru_cache(maxsize=4)
 def vocabulary_from(serialized: str) -> Vocabulary:

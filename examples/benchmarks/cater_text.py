@@ -1,0 +1,111 @@
+"""CATER on human text: fitting time, detection, word frequencies, perplexity and the processor's blind spots.
+
+The key is fitted on WikiText-2's validation articles and applied to its test articles. It also writes 200 random
+replacements to benchmark-results/cater/replacements.txt, to be read in context.
+"""
+
+import difflib
+import random
+import re
+import time
+from collections import Counter
+
+import numpy as np
+from common import RESULTS, articles, parser, saved
+
+from hf_guard import WatermarkKey, detect_watermark, watermark_text
+from hf_guard.backends.local import LocalModel
+from hf_guard.watermark.cater.lexicon import fits_after, shipped_lines
+from hf_guard.watermark.cater.uses import Reader
+
+OWNER, JUDGE = "EleutherAI/pythia-70m", "distilbert/distilgpt2"
+
+
+def paragraphs(folder, split):
+    return [text for article in articles(folder, [split]) for text in article.split("\n\n") if len(text) > 200]
+
+
+def with_secret(key, number):
+    return WatermarkKey(key.scheme, key._parameters, key._tokenizer, f"benchmark key {number}")
+
+
+def fitted(name, texts, **options):
+    path = RESULTS / "cater" / f"{name}.key"
+    if not path.exists():
+        start = time.process_time()
+        key = WatermarkKey.for_cater(OWNER, texts, **options)
+        seconds = time.process_time() - start
+        key.save(path)
+        sets = key._parameters["sets"]
+        facts = {"sets": len(shipped_lines()), "inflected": len(sets), "marked": sum(bool(s["pool"]) for s in sets)}
+        saved(f"cater/fit-{name}", lambda: facts | {"words": sum(len(t.split()) for t in texts), "seconds": seconds})
+    return WatermarkKey.load(path)
+
+
+def frequency_shift(texts, key):
+    """The share of all words that would have to change to get the old word counts back."""
+    before, after = (Counter(re.findall(r"\w+", text.lower())) for text in (texts, watermark_text(texts, key)))
+    return (before - after).total() / before.total()
+
+
+def perplexity(judge, texts):
+    """Per word, since a synonym may have another number of tokens."""
+    total = sum(row.sum() for row in judge.read(judge.encode(texts)))
+    return float(np.exp(-total / sum(len(text.split()) for text in texts)))
+
+
+def replacements(texts, key):
+    for text in texts:
+        old, new = text.split(" "), watermark_text(text, key).split(" ")
+        for kind, a, b, c, d in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+            if kind != "equal":
+                change = f"[{' '.join(old[a:b])} -> {' '.join(new[c:d])}]"
+                yield " ".join([*old[max(0, a - 7) : a], change, *old[b : b + 6]])
+
+
+def blind_spots(texts, key):
+    """Where the processor would move a token, how often does it start a longer word or a phrase that forbids that?"""
+    reader, places, wrong = Reader.of(key), 0, 0
+    tokens = [[reader.vocabulary.word_token(word) for word in found["words"]] for found in reader.sets]
+    owners = {
+        token: found
+        for found, row in zip(reader.sets, tokens, strict=True)
+        if found["pool"] and found["while_decoding"] and -1 not in row
+        for token in row
+    }
+    for text in texts:
+        misfits = {use.end for use in reader.uses(text) if not use.fits}
+        encoding = reader.vocabulary.encode(text)
+        for before, token, (_, end) in zip(encoding.ids, encoding.ids[1:], encoding.offsets[1:], strict=False):
+            word, tag = reader.vocabulary.words[before], reader.tags[before]
+            if token in owners and tag in owners[token]["conditions"] and fits_after(owners[token], word, tag):
+                places += 1
+                wrong += end in misfits or bool(re.match(r"[\w-]", text[end:]))
+    return {"places": places, "error_rate": wrong / places}
+
+
+def run(number, key, unconditional, held_out):
+    key, sample = with_secret(key, number), random.Random(number).sample(held_out, 400)
+    marked, everything = [watermark_text(text, key) for text in sample], "\n\n".join(held_out)
+    result = detect_watermark(marked, key)
+    result.save(RESULTS / "cater" / f"text-{number}-result.json")
+    judge = LocalModel(JUDGE)
+    return {
+        "z": result.statistic,
+        "p": result.p_value,
+        "uses": result.num_samples,
+        "shift": frequency_shift(everything, key),
+        "shift_unconditional": frequency_shift(everything, with_secret(unconditional, number)),
+        "perplexity_ratio": perplexity(judge, marked[:100]) / perplexity(judge, sample[:100]),
+    }
+
+
+if __name__ == "__main__":
+    folder = parser(__doc__).parse_args().wikitext
+    corpus, held_out = paragraphs(folder, "valid"), paragraphs(folder, "test")
+    key, unconditional = fitted("wikitext", corpus), fitted("unconditional", corpus, order=0)
+    for number in (1, 2, 3):
+        saved(f"cater/text-{number}", lambda number=number: run(number, key, unconditional, held_out))
+    saved("cater/blind-spots", lambda: blind_spots(held_out, key))
+    sample = random.Random(1).sample(list(replacements(held_out, with_secret(key, 1))), 200)
+    (RESULTS / "cater" / "replacements.txt").write_text("\n".join(sample), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""CATER (He et al., NeurIPS 2022): which synonym is written depends on the part of speech before it."""

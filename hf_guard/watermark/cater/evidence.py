@@ -1,0 +1,104 @@
+"""CATER detection: of each set's pool of dictionaries, do the answers follow the one that the secret picked?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hf_guard.backends.local import LocalModel
+from hf_guard.stats import choice_test
+from hf_guard.watermark.cater.uses import Reader, Use, chosen, dictionaries
+from hf_guard.watermark.finding import Finding
+from hf_guard.watermark.key import WatermarkKey
+from hf_guard.watermark.observations import Observation, fresh_observations
+from hf_guard.watermark.predictions import predicted_words
+
+_EXAMPLES, _CONTEXT_CHARACTERS = 20, 60
+# So that a few common sets, whose natural habits are noise here, do not drown the rest.
+_DAMPING = 3.0
+
+
+class Tally(NamedTuple):
+    """The secret plays no part in it."""
+
+    scores: dict[int, np.ndarray]
+    """Per set, how much better than expected the answers follow each dictionary of its pool."""
+    uses: list[tuple[str, Use]]
+
+
+def tally(key: WatermarkKey, answers: Sequence[str], prompts: Sequence[str], reference: LocalModel | None) -> Tally:
+    reader = Reader.of(key)
+    uses = {
+        (row, use.start - 1): use
+        for row, answer in enumerate(answers)
+        for use in reader.uses(answer)
+        if use.fits and use.condition in reader.sets[use.set]["conditions"]
+    }
+    fresh = {
+        (seen.row, seen.start): seen
+        for seen in fresh_observations(reader.vocabulary, answers, prompts)
+        if (seen.row, seen.start) in uses
+    }
+    found = [(answers[row], uses[row, start]) for row, start in fresh]
+    expected = _expected(reader, found, list(fresh.values()), answers, prompts, reference)
+    by_set = defaultdict(list)
+    for (_, use), shares in zip(found, expected, strict=True):
+        column = reader.sets[use.set]["conditions"].index(use.condition)
+        by_set[use.set].append((column, np.eye(len(shares))[use.word] - shares))
+    scores = {}
+    for row, rows in by_set.items():
+        columns, excess = (np.array(values) for values in zip(*rows, strict=True))
+        if reader.order:  # liking one word everywhere is a habit, since the mark keeps overall frequencies
+            excess -= excess.sum(0) / (len(excess) + 2)
+        pool = np.array([list(map(int, dictionary)) for dictionary in reader.sets[row]["pool"]])
+        totals = excess[np.arange(len(excess)), pool[:, columns]].sum(1)
+        scores[row] = totals / (1 + totals.std() / _DAMPING)
+    return Tally(scores, found)
+
+
+def _expected(
+    reader: Reader,
+    found: Sequence[tuple[str, Use]],
+    places: Sequence[Observation],
+    answers: Sequence[str],
+    prompts: Sequence[str],
+    reference: LocalModel | None,
+) -> list[np.ndarray]:
+    """Each use's unmarked shares of the set's words: the reference's there, or else the owner's corpus's."""
+    natural = [
+        np.array(reader.sets[use.set]["shares"])[:, reader.sets[use.set]["conditions"].index(use.condition)]
+        for _, use in found
+    ]
+    if reference is None:
+        return natural
+    index: dict[str, int] = {}
+    predictions = zip(*predicted_words(reference, answers, prompts, places, index), strict=True)
+    expected = []
+    for (_, use), shares, (words, probabilities) in zip(found, natural, predictions, strict=True):
+        masses = np.array([probabilities[words == index.get(w, -1)].sum() for w in reader.sets[use.set]["words"]])
+        expected.append(masses / masses.sum() if masses[use.word] else shares)
+    return expected
+
+
+def cater_finding(key: WatermarkKey, tally: Tally) -> Finding:
+    """If the answers owe nothing to the key, each set's pick is uniform over its pool, whatever the answers are."""
+    rows = [row for row, scores in tally.scores.items() if np.ptp(scores) > 1e-9]
+    picks = chosen(key)
+    z, p_value = choice_test([tally.scores[row] for row in rows], [picks[row] for row in rows])
+    return Finding(z, p_value, len(tally.uses), len(rows), _details(key, tally))
+
+
+def _details(key: WatermarkKey, tally: Tally) -> dict[str, Any]:
+    """The examples are few, since each shows a reader one entry of the secret dictionary."""
+    choices = dictionaries(key)
+    matching = [(text, use) for text, use in tally.uses if choices[use.set][use.condition] == use.word]
+    examples = [
+        [
+            text[max(0, use.start - _CONTEXT_CHARACTERS) : use.start],
+            text[use.start : use.end],
+            text[use.end : use.end + _CONTEXT_CHARACTERS],
+        ]
+        for text, use in matching[:_EXAMPLES]
+    ]
+    return {"matches": len(matching), "examples": examples}

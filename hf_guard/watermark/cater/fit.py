@@ -1,0 +1,102 @@
+"""From the owner's texts to the public part of a CATER key."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hf_guard.backends.base import progress
+from hf_guard.checks import check_choice, check_texts
+from hf_guard.watermark.cater import program
+from hf_guard.watermark.cater.lexicon import SynonymSet, synonym_sets
+from hf_guard.watermark.cater.tagging import token_tags
+from hf_guard.watermark.cater.uses import NEIGHBOURS, Reader, Use
+from hf_guard.watermark.vocabulary import Vocabulary
+
+FEWEST_WORDS = 20_000
+MOST_MISFITS = 0.25
+_CONDITIONS_PER_NEIGHBOUR = 12
+_PRIOR_USES = 4
+
+
+def fit(vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int, seconds: float) -> dict[str, Any]:
+    texts, sets = check_texts(texts, allow_empty=True), synonym_sets(synonyms)
+    check_choice(order, "order", NEIGHBOURS)
+    if not seconds > 0:
+        raise ValueError(f"time_limit is {seconds!r}, but must be a number of seconds above 0.")
+    if (words := sum(len(text.split()) for text in texts)) < FEWEST_WORDS:
+        raise ValueError(
+            f"The texts have {words:,} words, and counting synonyms needs {FEWEST_WORDS:,}. "
+            f"Add {FEWEST_WORDS - words:,} more of the kind that your model writes."
+        )
+    reader = Reader(vocabulary, token_tags(vocabulary), sets, order)
+    uses: dict[int, list[Use]] = defaultdict(list)
+    typical: dict[str, Counter[str]] = defaultdict(Counter)
+    for text in texts:
+        for use in reader.uses(text):
+            uses[use.set].append(use)
+            typical[sets[use.set]["part_of_speech"]][use.condition] += use.fits
+    timed_out = 0
+    with progress("Fitting", len(sets)) as bar:
+        for row, found in enumerate(sets):
+            fitting = [use for use in uses[row] if use.fits]
+            timed_out += not _fit_set(found, fitting, +typical[found["part_of_speech"]], order, seconds)
+            found["while_decoding"] = _misfit_share(found, uses[row]) <= MOST_MISFITS
+            bar.update()
+    if not any(found["pool"] for found in sets):
+        raise ValueError("The texts hardly use the synonyms. Add texts, or pass synonyms= in their language.")
+    for found, share in zip(sets, _longer_word_shares(vocabulary, sets, texts), strict=True):
+        found["while_decoding"] &= share <= MOST_MISFITS
+    if timed_out:
+        warnings.warn(
+            f"The solver ran out of time on {timed_out} sets. Their dictionaries are feasible but may not be "
+            "optimal; raise time_limit= to improve them.",
+            stacklevel=3,
+        )
+    return {"conditions": "part_of_speech", "order": order, "token_tags": " ".join(reader.tags), "sets": sets}
+
+
+def _fit_set(found: SynonymSet, uses: Sequence[Use], typical: Counter[str], order: int, seconds: float) -> bool:
+    """Returns false after a time-out. A set that the texts never use has no frequencies to keep, and stays unmarked."""
+    if not uses:
+        return True
+    frequency = Counter({name: _PRIOR_USES * count / typical.total() for name, count in typical.items()})
+    frequency.update(use.condition for use in uses)
+    common = frequency.most_common(max(1, _CONDITIONS_PER_NEIGHBOUR * order))
+    conditions, weights = [name for name, _ in common], np.array([count for _, count in common], dtype=float)
+    counts = np.zeros((len(found["words"]), len(conditions)))
+    for use in uses:
+        if use.condition in conditions:
+            counts[use.word, conditions.index(use.condition)] += 1
+    overall = (counts.sum(1) + 0.25) / (counts.sum(1) + 0.25).sum()
+    shares = (counts + overall[:, None]) / (counts.sum(0) + 1)
+    weights /= weights.sum()
+    if order == 0:  # the older lexical watermark: one word always, whatever that does to frequencies
+        solutions, optimal = np.arange(len(shares))[:, None], True
+    else:
+        best, optimal = program.solve(shares, weights, seconds)
+        solutions = program.pool(best, shares, weights)
+    if len(solutions) > 1:  # with no choice for the secret, a set would change text and prove nothing
+        found["conditions"], found["shares"] = conditions, shares.round(4).tolist()
+        found["pool"] = ["".join(map(str, solution)) for solution in solutions]
+    return optimal
+
+
+def _misfit_share(found: SynonymSet, uses: Sequence[Use]) -> float:
+    """How often the next word forbids an exchange. A set that needs certain next words starts from "always"."""
+    return (sum(not use.fits for use in uses) + ("only_before" in found["limits"])) / (len(uses) + 1)
+
+
+def _longer_word_shares(vocabulary: Vocabulary, sets: Sequence[SynonymSet], texts: Sequence[str]) -> list[float]:
+    """For each set, how often its tokens only start a longer word, such as "large" in "large-scale"."""
+    owners = {vocabulary.word_token(word): row for row, found in enumerate(sets) for word in found["words"]}
+    counts = np.zeros((len(sets), 2))
+    for text in texts:
+        encoding = vocabulary.encode(text)
+        for token, (_, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            if token in owners:
+                following = text[end : end + 1]
+                counts[owners[token], int(following.isalnum() or following in ("-", "_"))] += 1
+    return (counts[:, 1] / (counts.sum(1) + 1)).tolist()

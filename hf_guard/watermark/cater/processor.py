@@ -1,0 +1,69 @@
+"""CATER while decoding."""
+
+import torch
+from torch import Tensor
+
+from hf_guard.watermark.cater.lexicon import SynonymSet, article, fits_after
+from hf_guard.watermark.cater.uses import Reader, dictionaries
+from hf_guard.watermark.key import WatermarkKey, check_key
+from hf_guard.watermark.processor import BareProcessor, Tables, lookup
+
+
+class CATERLogitsProcessor(BareProcessor):
+    """Gives a synonym set's whole probability to the word that the key picks after the previous token.
+
+    It marks the sets whose words are single tokens and seldom start a longer word or a fixed phrase. Beside
+    `GINSEWLogitsProcessor`, put this one first.
+
+    Example:
+        model.generate(**inputs, do_sample=True, logits_processor=CATERLogitsProcessor(key))
+    """
+
+    def __init__(self, key: WatermarkKey) -> None:
+        check_key(key, "cater")
+        reader = Reader.of(key)
+        if reader.order > 1:
+            raise ValueError(f"An order-{reader.order} key looks at the next word. Use watermark_text, or order=1.")
+        groups = []
+        for found, dictionary in zip(reader.sets, dictionaries(key), strict=True):
+            for capital in (False, True):
+                tokens = [reader.vocabulary.word_token(w.title() if capital else w) for w in found["words"]]
+                if dictionary and found["while_decoding"] and -1 not in tokens:
+                    groups.append((found, dictionary, capital, tokens))
+        # An uncased tokenizer has one token for both spellings, and the first group keeps it.
+        groups = list({tuple(group[3]): group for group in reversed(groups)}.values())
+        if not groups:
+            raise ValueError("None of the key's synonym sets is made of single tokens. Use watermark_text.")
+
+        # Previous tokens that no limit names behave alike, so they share a row of the table.
+        named = {"a", "an", *(word for found in reader.sets for words in found["limits"].values() for word in words)}
+        contexts: dict[tuple[str, str], int] = {("", ""): 0}
+        context_of = []
+        for word, tag in zip(reader.vocabulary.words, reader.tags, strict=True):
+            context = (word if word in named else "word" if word[:1].isalnum() else "-", tag)
+            context_of.append(contexts.setdefault(context, len(contexts)) if tag and word not in reader.places else 0)
+        targets = [[_target(*group[:3], *context, reader.order) for group in groups] for context in contexts]
+        width = max(len(tokens) for *_, tokens in groups)
+        members = torch.tensor([tokens + [-1] * (width - len(tokens)) for *_, tokens in groups])
+        real = (members >= 0).flatten().nonzero()[:, 0]
+        self._tables = Tables(torch.tensor(context_of), torch.tensor(targets), members, real)
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        if input_ids.shape[1] == 0:
+            return scores
+        context_of, targets, members, real = self._tables.on(scores.device)
+        target = targets[lookup(context_of, input_ids[:, -1].to(scores.device))][..., None]  # [batch, sets, 1]
+        logits = scores[:, members].float().masked_fill(members < 0, -torch.inf)  # [batch, sets, words]
+        is_target = target == torch.arange(members.shape[1], device=scores.device)
+        active = (is_target & logits.isfinite()).any(-1, keepdim=True)  # a banned word stays banned
+        moved = torch.where(is_target, logits.logsumexp(-1, keepdim=True), -torch.inf)
+        marked = torch.where(active, moved, logits).flatten(1)[:, real]
+        return scores.index_copy(1, members.flatten()[real], marked.to(scores.dtype))
+
+
+def _target(found: SynonymSet, dictionary: dict[str, int], capital: bool, word: str, tag: str, order: int) -> int:
+    """The word to write after this one, or -1 to leave the set alone."""
+    target = dictionary.get(tag if order else "", -1)
+    if not tag or (capital and tag != ".") or not fits_after(found, word, tag):
+        return -1
+    return -1 if word in ("a", "an") and article(found["words"][target]) != word else target

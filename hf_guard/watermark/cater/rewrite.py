@@ -1,0 +1,56 @@
+"""CATER for finished text."""
+
+import re
+
+from hf_guard.checks import check_text
+from hf_guard.watermark.cater.lexicon import article
+from hf_guard.watermark.cater.uses import Reader, dictionaries
+from hf_guard.watermark.key import WatermarkKey, check_key
+
+_IN_PARAGRAPH = r"(?:(?!\n[ \t\r]*\n).)"
+# An opening mark that never closes protects the rest of its paragraph or block.
+_PROTECTED = [
+    re.compile(pattern, re.DOTALL | re.MULTILINE)
+    for pattern in (
+        r"(```|~~~).*?(?:\1|\Z)|`[^`\n]*`?",
+        r"<(code|pre|script|style|blockquote|q)\b.*?(?:</\1>|\Z)|<[A-Za-z][^<>]*>",
+        rf'"{_IN_PARAGRAPH}*?(?:"|(?=\n[ \t\r]*\n)|\Z)',
+        rf"[\u201c\u00ab]{_IN_PARAGRAPH}*?(?:[\u201d\u00bb]|(?=\n[ \t\r]*\n)|\Z)",
+        rf"(?<!\w)['\u2018](?=[^\W\d]){_IN_PARAGRAPH}*?(?:['\u2019](?!\w)|(?=\n[ \t\r]*\n)|\Z)",
+        # Indented code, block quotations, shell prompts, and lines that look like a program.
+        r"^(?: {4}|\t|>|\$ |(?:import|def|class|return|SELECT|#include) |from \S+ import )[^\n]*",
+        r"^(?=[^\n]*(?:[={}]|\w\(\w*[,)](?<!\(s\))))[^\n]*",
+        r"\b\d{1,6} (?:[^\W\d]+ ){1,3}(?i:street|st|road|rd|avenue|ave|lane|boulevard|drive)\b",
+    )
+]
+
+
+def watermark_text(text: str, key: WatermarkKey) -> str:
+    """Exchange synonyms as the key says. Nothing else changes, except an "a" or "an" before one.
+
+    Names, quotations, code, URLs, addresses and known fixed phrases are left alone, and marking twice changes
+    nothing more.
+    """
+    check_text(text, "text", allow_empty=True)
+    check_key(key, "cater")
+    reader, choices = Reader.of(key), dictionaries(key)
+    protected = bytearray(len(text))
+    for match in (match for pattern in _PROTECTED for match in pattern.finditer(text)):
+        protected[match.start() : match.end()] = b"\1" * len(match[0])
+    parts, done = [], 0
+    for use in reader.uses(text):
+        target = choices[use.set].get(use.condition, use.word)
+        if target == use.word or not use.fits or protected[use.start] or use.after.lower() in reader.places:
+            continue
+        word = reader.sets[use.set]["words"][target]
+        start, new = use.start, word.title() if text[use.start].isupper() else word
+        if use.before.lower() in ("a", "an") and use.before.lower() != article(word):
+            start -= len(use.before) + 1
+            lead = text[max(0, start - 3) : start]
+            # In "vitamin A" and "x-a" the letter is no article.
+            if lead[-1:].strip() or (use.before[0] == "A" and lead.strip()[-1:] not in ("", ".", "!", "?")):
+                continue
+            new = f"{use.before[0]}{article(word)[1:]} {new}"
+        parts += [text[done:start], new]
+        done = use.end
+    return "".join([*parts, text[done:]])
