@@ -1,9 +1,11 @@
-"""Atomic writes, and the versioned JSON envelope that every saved format uses."""
+"""Reading, atomic writes, and the versioned JSON envelope that every saved format uses."""
 
+import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,36 @@ from typing import Any
 PathLike = str | os.PathLike[str]
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 500_000_000
+DEFAULT_CACHE_DIR = Path(os.environ.get("HF_GUARD_CACHE", "~/.cache/hf_guard"))
+
+
+def digest(texts: Iterable[Any]) -> str:
+    """SHA-256 of the items as a JSON list. It names an input without holding it."""
+    return hashlib.sha256(json.dumps(list(texts), default=str).encode()).hexdigest()
+
+
+def read_text(path: Path, *, exact: bool = False) -> str:
+    """UTF-8. Unless `exact`, a byte-order mark is dropped and every line ends in a line feed."""
+    check_size(path)
+    try:
+        with path.open(encoding="utf-8" if exact else "utf-8-sig", newline="" if exact else None) as file:
+            text = file.read()
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ValueError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.")
+    return text
+
+
+def check_writable(path: Path, *suffixes: str, new: bool = False) -> None:
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise ValueError(f"{path} must end in {' or '.join(suffixes)}.")
+    if path.is_dir() or (new and path.exists()):
+        raise FileExistsError(f"{path} exists and will not be replaced. Use another name.")
+    try:
+        tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+    except OSError as error:
+        raise OSError(f"{path} cannot be written ({error.strerror}). Choose another folder.") from None
 
 
 @contextmanager
@@ -48,6 +80,8 @@ def envelope(kind: str, content: dict[str, Any]) -> dict[str, Any]:
 
 
 def check_size(path: Path) -> None:
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}. Check the path.")
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise ValueError(f"{path} has {size:,} bytes and the limit is {MAX_FILE_BYTES:,}. Split it.")
 

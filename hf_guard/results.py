@@ -1,13 +1,11 @@
 """Frozen results, and their saved form."""
 
 import dataclasses
-import hashlib
 import json
 import platform
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from importlib import metadata
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
@@ -18,14 +16,9 @@ if TYPE_CHECKING:
 Verdict = Literal["detected", "not_detected", "inconclusive"]
 
 
-def digest(texts: Iterable[Any]) -> str:
-    """SHA-256 of the items as a JSON list. It names an input without holding it."""
-    return hashlib.sha256(json.dumps(list(texts), default=str).encode()).hexdigest()
-
-
 def provenance(**facts: Any) -> dict[str, Any]:
     """What an expert needs to repeat a run."""
-    versions = {name: metadata.version(name) for name in ("hf_guard", "transformers", "torch")}
+    versions = {name: str(import_module(name).__version__) for name in ("hf_guard", "transformers", "torch")}
     return {name: value for name, value in facts.items() if value is not None} | {
         "versions": versions | {"python": platform.python_version()},
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -50,16 +43,14 @@ class Result:
 
         return markdown(self._page())
 
-    def to_html(self) -> str:
-        """One page that opens offline."""
+    def to_html(self, *, fragment: bool = False) -> str:
+        """One page that opens offline, or a `fragment` to put inside another page."""
         from hf_guard.report.render import html
 
-        return html([self._page()])
+        return html([self._page()], fragment=fragment)
 
     def _repr_html_(self) -> str:
-        from hf_guard.report.render import html
-
-        return html([self._page()], fragment=True)
+        return self.to_html(fragment=True)
 
     def _page(self) -> "Page":
         from hf_guard.report.pages import page_for

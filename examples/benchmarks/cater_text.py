@@ -26,7 +26,7 @@ def paragraphs(folder, split):
 
 
 def with_secret(key, number):
-    return WatermarkKey(key.scheme, key._parameters, key._tokenizer, f"benchmark key {number}")
+    return key.with_secret(f"benchmark key {number}")
 
 
 def fitted(name, texts, **options):

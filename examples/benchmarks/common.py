@@ -17,6 +17,7 @@ from hf_guard.prose import sentence_spans
 
 RESULTS = Path("benchmark-results")
 CPU = torch.device("cpu")
+DEVICE = torch.device("cuda") if torch.cuda.is_available() else CPU
 
 
 def parser(description, *, wikitext=True):
@@ -95,12 +96,20 @@ def train(model, examples, *, learning_rate, epochs=1, batch_size=16, seed=0, lo
     return model.eval()
 
 
+def clock():
+    """CPU seconds, which other programs disturb less than the wall clock. On a GPU, the wall clock."""
+    if DEVICE == CPU:
+        return time.process_time()
+    torch.cuda.synchronize()
+    return time.perf_counter()
+
+
 def median_times(functions, rounds):
-    """Median CPU seconds of each named function. They take turns, so that a busy machine slows all alike."""
+    """Median seconds of each named function. They take turns, so that a busy machine slows all alike."""
     times = {name: [] for name in functions}
     for _ in range(rounds):
         for name, function in functions.items():
-            start = time.process_time()
+            start = clock()
             function()
-            times[name].append(time.process_time() - start)
+            times[name].append(clock() - start)
     return {name: statistics.median(values) for name, values in times.items()}

@@ -19,6 +19,7 @@ from scipy import stats
 
 from hf_guard.backends.local import LocalModel
 from hf_guard.backends.logits import pad
+from hf_guard.cli.booktection import read_passages
 from hf_guard.membership import decop
 from hf_guard.membership.detect import detect_training_data
 from hf_guard.membership.evaluation import evaluate_membership
@@ -114,9 +115,8 @@ def verdicts(model, texts, method):
 
 
 def decop_live(path):
-    table = pd.read_csv(path)
-    options = table[[f"Example_{letter}" for letter in "ABCD"]].to_numpy().tolist()
-    texts = [row.pop("ABCD".index(answer)) for row, answer in zip(options, table.Answer, strict=True)]
+    ids, texts, options, labels = read_passages(path)
+    table = pd.DataFrame({"ID": ids, "Label": labels})
     questions = [decop.Question((text, *others)) for text, others in zip(texts, options, strict=True)]
 
     def task_accuracy(name):

@@ -23,8 +23,8 @@ from hf_guard.backends.logits import pad
 from hf_guard.memorization.ngrams import window_hashes
 
 MODEL, ROWS, VALIDATION_ROWS, WORDS = "distilbert/distilgpt2", 360, 200, 40
-CANARIES, LIGHT, HEAVY = 8, 2, 32
-BATCH, LEARNING_RATE = 4, 1e-4
+CANARIES, LIGHT, HEAVY = 8, 2, 40
+BATCH, LEARNING_RATE = 4, 1.5e-4
 COMPARED = ("none", "guard", "debap-90", "random-heads")
 OTHERS = ("debap-99", "debap-75", "dropout", "pruning", "goldfish", "dp-sgd", "none-4-epochs", "guard-4-epochs")
 

@@ -1,7 +1,6 @@
 """Finished work, kept so that it survives a kill and is never paid for twice."""
 
 import json
-import os
 import sqlite3
 import threading
 import weakref
@@ -10,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from hf_guard.files import FORMAT_VERSION, PathLike
-
-DEFAULT_CACHE_DIR = Path(os.environ.get("HF_GUARD_CACHE", "~/.cache/hf_guard"))
 
 
 class Cache:

@@ -11,10 +11,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hf_guard.backends.base import Backend, progress
-from hf_guard.backends.cache import DEFAULT_CACHE_DIR, Cache
+from hf_guard.backends.cache import Cache
 from hf_guard.checks import check_count, check_text
-from hf_guard.files import PathLike
-from hf_guard.results import digest
+from hf_guard.files import DEFAULT_CACHE_DIR, PathLike, digest
 
 ATTEMPTS_FOR_EMPTY = 2
 _SENT_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}

@@ -42,7 +42,7 @@ def _by_prefix_tree(local: LocalModel, rows: Sequence[list[int]], cache_argument
     cache = DynamicCache()
 
     def visit(indices: list[int], start: int) -> Iterator[tuple[int, Tensor]]:
-        shared = commonprefix([rows[index] for index in indices])
+        shared = commonprefix([rows[index] for index in indices])  # noqa: RUF071
         segment = torch.tensor([shared[start:]], device=local.device)
         mask = torch.ones(1, len(shared), dtype=torch.long, device=local.device)
         output = local.model(

@@ -9,10 +9,11 @@ import numpy as np
 from hf_guard.backends.base import Backend
 from hf_guard.backends.local import LocalModel, open_backend
 from hf_guard.checks import check_choice, check_list, check_same_length
+from hf_guard.files import digest
 from hf_guard.membership.choices import LETTERS, ask
 from hf_guard.membership.paraphrases import check_passages
 from hf_guard.membership.passages import spread
-from hf_guard.results import DecopResult, digest, provenance
+from hf_guard.results import DecopResult, provenance
 
 # Each row lists the options as shown; option 0 is the verbatim one.
 ORDERS = {

@@ -7,13 +7,13 @@ from typing import Any
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.local import LocalModel, open_backend, open_local
 from hf_guard.checks import check_choice, check_count, check_fraction, check_same_length, check_text, check_texts
-from hf_guard.files import PathLike
+from hf_guard.files import PathLike, digest
 from hf_guard.membership import decop
 from hf_guard.membership.comparability import differences, first_copy
 from hf_guard.membership.measuring import TEXT_METHODS, Document, Measurement, Measurer, Settings, TooLittleText
 from hf_guard.membership.passages import equal_excerpts
 from hf_guard.membership.scores import SCORE_METHODS, check_methods, reference_for
-from hf_guard.results import DetectionResult, Verdict, digest, provenance
+from hf_guard.results import DetectionResult, Verdict, provenance
 from hf_guard.stats import controls_needed, holm, rank_p_value
 
 METHODS = SCORE_METHODS + TEXT_METHODS
@@ -95,8 +95,7 @@ def audit(
     cache_dir: PathLike | None = None,
 ) -> list[DetectionResult]:
     """One result per suspect and method, with p-values corrected for all of them by Holm's method."""
-    methods = check_methods(methods, METHODS)
-    _check_settings(alpha, settings)
+    check_settings(methods, alpha, settings)
     # Line wrapping is an accident of the file, and would set a document apart from its controls.
     suspects, controls, calibration = (
         [d._replace(text=" ".join(d.text.split())) for d in group] for group in (suspects, controls, calibration)
@@ -160,7 +159,8 @@ def _optional_texts(texts: Sequence[str], name: str) -> list[str]:
     return check_texts(texts, name) if len(texts) else []
 
 
-def _check_settings(alpha: float, settings: Settings) -> None:
+def check_settings(methods: Sequence[str], alpha: float, settings: Settings) -> None:
+    check_methods(methods, METHODS)
     check_fraction(alpha, "alpha")
     check_fraction(settings.k, "k", allow_one=True)
     check_count(settings.passage_length, "passage_length", minimum=8)

@@ -1,14 +1,18 @@
 """Which spans of a document a model would recite (Hayes et al. 2025; Cooper et al. 2025)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hf_guard.backends.base import progress
+from hf_guard.backends.cache import Cache
 from hf_guard.backends.local import log_probability_and_greedy, open_local
 from hf_guard.checks import check_count, check_fraction, check_text
-from hf_guard.results import ExtractionResult, digest, provenance
+from hf_guard.files import PathLike, digest
+from hf_guard.results import ExtractionResult, provenance
 
-_SPANS_PER_BLOCK = 1024
+_SPANS_PER_BLOCK = 128
 _CURVE_POINTS = 400
 
 
@@ -21,6 +25,7 @@ def measure_extraction(
     suffix_tokens: int = 50,
     stride: int = 25,
     min_probability: float = 0.001,
+    cache_dir: PathLike | None = None,
 ) -> ExtractionResult:
     """Slide over the document, and find the chance that sampling continues each prefix with its true suffix.
 
@@ -30,6 +35,7 @@ def measure_extraction(
     Args:
         stride: Tokens between one span's start and the next. A smaller one misses less and costs more.
         min_probability: A span counts as recitable from this probability up, or if greedy decoding gives it.
+        cache_dir: Keep finished spans here, so that a stopped run resumes.
     """
     check_text(document, "document")
     for name, count in {"prefix_tokens": prefix_tokens, "suffix_tokens": suffix_tokens, "stride": stride}.items():
@@ -46,10 +52,17 @@ def measure_extraction(
     bos = [token for token in local.encode(["a"])[0][:1] if token == local.tokenizer.bos_token_id]
     local.check_fits([bos + ids[:size]], 0)
     starts = [*range(0, len(ids) - size, stride), len(ids) - size]
-    totals = []
-    for block in range(0, len(starts), _SPANS_PER_BLOCK):
-        sequences = [bos + ids[start : start + size] for start in starts[block : block + _SPANS_PER_BLOCK]]
-        totals += [row[-suffix_tokens:].sum(0) for row in local.read(sequences, log_probability_and_greedy)]
+    totals, cache = [], Cache(cache_dir)
+
+    def read(sequences: list[list[int]]) -> list[list[float]]:
+        return [row[-suffix_tokens:].sum(0).tolist() for row in local.read(sequences, log_probability_and_greedy)]
+
+    with progress("Spans", len(starts)) as bar:
+        for block in range(0, len(starts), _SPANS_PER_BLOCK):
+            sequences = [bos + ids[start : start + size] for start in starts[block : block + _SPANS_PER_BLOCK]]
+            name = digest(["extraction", local._describe(), suffix_tokens, sequences])
+            totals += cache.remember(name, partial(read, sequences))
+            bar.update(len(sequences))
     log_p, greedy = np.array(totals, dtype=float).T
     greedy = greedy == suffix_tokens
     covered = np.zeros(len(document), dtype=bool)

@@ -9,11 +9,11 @@ import numpy as np
 from hf_guard.backends.base import Backend, progress
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.local import LocalModel
+from hf_guard.files import digest
 from hf_guard.membership import baselines, decop
 from hf_guard.membership.paraphrases import ATTEMPTS, collect_paraphrases
 from hf_guard.membership.passages import equal_counts, equal_excerpts, full_passages, spread, token_ends
 from hf_guard.membership.scores import score_membership
-from hf_guard.results import digest
 
 TEXT_METHODS = ("de_cop", "completion", "name_cloze")
 _FEWEST_TOKENS = 8
@@ -102,7 +102,7 @@ class Measurer:
             [full_passages(d.text, length) for d in self.documents], f"passage of {length} tokens"
         )
         groups = self._equalised(
-            self._questions(self.documents, passages),
+            self.questions(self.documents, passages),
             "passage with three usable paraphrases (try a stronger paraphraser)",
         )
 
@@ -114,7 +114,7 @@ class Measurer:
         offsets = None
         if self.calibration:
             extra = [spread(full_passages(d.text, length), self.settings.max_passages) for d in self.calibration]
-            usable = [group for group in self._questions(self.calibration, extra) if group]
+            usable = [group for group in self.questions(self.calibration, extra) if group]
             if not usable:
                 raise TooLittleText("The calibration documents gave no usable passage. Add longer ones.")
             offsets = decop.letter_offsets(np.concatenate(self._each("de_cop", usable, answer)))
@@ -127,7 +127,7 @@ class Measurer:
             decop.cannot_do_task(task_accuracy) if task_accuracy < decop.PASS_MARK else None,
         )
 
-    def _questions(self, documents: Sequence[Document], groups: Sequence[list[str]]) -> list[list[decop.Question]]:
+    def questions(self, documents: Sequence[Document], groups: Sequence[list[str]]) -> list[list[decop.Question]]:
         writer = self.paraphraser or self.backend
         found = self._each("paraphrase", groups, lambda g: collect_paraphrases(writer, g) if g else [], writer)
         return [

@@ -1,7 +1,7 @@
 """Scores from token probabilities. Higher always means more likely seen."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def score_membership(
     if reference:
         check_scorable(reference, texts)
     if "lowercase" in methods:
-        check_scorable(local, [text.lower() for text in texts], "lower-cased texts")
+        check_scorable(local, [text.lower() for text in texts], "lower-cased texts[{}]".format)
     scores: dict[str, list[float]] = {method: [] for method in methods}
     for start in range(0, len(texts), _TEXTS_PER_BLOCK):
         block = _score_block(local, reference, texts[start : start + _TEXTS_PER_BLOCK], methods, k)
@@ -75,12 +75,12 @@ def check_methods(methods: Sequence[str], known: Sequence[str]) -> list[str]:
     return chosen
 
 
-def check_scorable(local: LocalModel, texts: Sequence[str], name: str = "texts") -> None:
+def check_scorable(local: LocalModel, texts: Sequence[str], name: Callable[[int], str] = "texts[{}]".format) -> None:
     for start in range(0, len(texts), _TEXTS_PER_BLOCK):
         for row, ids in enumerate(local.encode(texts[start : start + _TEXTS_PER_BLOCK]), start):
             if len(ids) < 2:
                 raise ValueError(
-                    f"{name}[{row}] is a single token, and a text's first token has no probability. "
+                    f"{name(row)} is a single token, and a text's first token has no probability. "
                     "Remove it or use a longer text."
                 )
 

@@ -20,8 +20,8 @@ class MemorizationGuardCallback(TrainerCallback):
     """Takes repeated and already learned runs of tokens out of the gradient, in any language model's training.
 
     A run of `ngram` tokens is trained on at most once per epoch, wherever it appears, and not at all while its
-    loss is more than `max_gain` below what it first was. This is not differential privacy: a secret that is seen
-    once still leaves a trace. Check the outcome with `measure_memorization`.
+    loss is more than `max_gain` below what it first was. A repeat that has gained that much is pushed back. This is
+    not differential privacy: a secret that is seen once still leaves a trace. Check with `measure_memorization`.
 
     Args:
         ngram: A shorter secret is caught only where the words around it repeat too.

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import stats
 
 from hf_guard.backends.local import LocalModel, log_probability_and_greedy, open_local, open_reference
+from hf_guard.files import digest
 from hf_guard.memorization.canaries import Canaries, Canary
-from hf_guard.results import MemorizationResult, digest, provenance
+from hf_guard.results import MemorizationResult, provenance
 from hf_guard.stats import SMALLEST_P, mean_interval, proportion_interval
 
 _CAVEATS = (

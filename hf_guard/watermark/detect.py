@@ -8,7 +8,8 @@ from typing import Any
 from hf_guard.backends.loading import is_name, name_of
 from hf_guard.backends.local import LocalModel, open_backend, open_reference
 from hf_guard.checks import check_count, check_fraction, check_same_length, check_texts
-from hf_guard.results import DetectionResult, Verdict, digest, provenance
+from hf_guard.files import digest
+from hf_guard.results import DetectionResult, Verdict, provenance
 from hf_guard.stats import z_needed
 from hf_guard.watermark import drw_evidence
 from hf_guard.watermark.cater.evidence import cater_finding, tally

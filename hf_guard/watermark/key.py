@@ -111,6 +111,10 @@ class WatermarkKey:
         parameters = {"frequency": 16.0, "epsilon": epsilon, "labels": labels, "target_label": target}
         return cls("drw", parameters, serialize(load_tokenizer(model, tokenizer)), secret)
 
+    def with_secret(self, secret: bytes | str | None = None) -> Self:
+        """An independent key of the same kind, such as one per customer. A CATER key needs no new fit."""
+        return type(self)(self.scheme, self._parameters, self._tokenizer, secret)
+
     def save(self, path: PathLike) -> None:
         """Write the key with mode 0600. An existing file is never replaced."""
         content = {
@@ -142,10 +146,9 @@ class WatermarkKey:
         digests = (hmac.digest(self._secret, (prefix + word).encode(), "sha256") for word in words)
         return np.array([int.from_bytes(digest[:6], "big") for digest in digests], dtype=np.float64) / 2**48
 
-    def _unrelated(self, label: str = "wrong key") -> Self:
-        """The same scheme under an independent secret."""
-        secret = hmac.digest(self._secret, f"unrelated\0{label}".encode(), "sha256")
-        return type(self)(self.scheme, self._parameters, self._tokenizer, secret)
+    def _unrelated(self) -> Self:
+        """The wrong key that reports show for comparison."""
+        return self.with_secret(hmac.digest(self._secret, b"unrelated\0wrong key", "sha256"))
 
 
 def check_key(key: object, *schemes: str) -> None:

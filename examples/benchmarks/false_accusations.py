@@ -1,0 +1,53 @@
+"""How many of 1,000 keys accuse innocent text, or an innocent model?
+
+The evidence is gathered once, as it owes nothing to the secret, and then tested under each key.
+"""
+
+import random
+from functools import partial
+
+import classifier_distillation as classifier
+from cater_text import fitted, paragraphs
+from common import parser, saved
+from distillation import OTHER_FAMILY, TEACHER, answers_of, prompts_and_probes, teacher
+
+from hf_guard import WatermarkKey
+from hf_guard.backends.local import LocalModel
+from hf_guard.watermark import drw_evidence
+from hf_guard.watermark.detect import _text_test
+
+KEYS = 1000
+
+
+def accusations(key, test):
+    p_values = [test(key.with_secret(f"innocent {number}")).p_value for number in range(KEYS)]
+    return {f"at {alpha}": sum(p <= alpha for p in p_values) for alpha in (0.01, 0.05)}
+
+
+def language_cases(folder, key):
+    prompts, human = prompts_and_probes(folder)[0], random.Random(0).sample(paragraphs(folder, "test"), 400)
+    own = partial(answers_of, "unmarked", prompts)
+    other = partial(answers_of, "other-family-unmarked", prompts[:400], model=OTHER_FAMILY)
+    cases = {
+        "human": lambda: _text_test(key, human, [""] * len(human)),
+        "teacher-text": lambda: _text_test(key, own(), prompts),
+        "other-text-reference": lambda: _text_test(key, other(), prompts[:400], None, teacher()),
+    }
+    if key.scheme == "ginsew":
+        cases["other-logits"] = lambda: _text_test(key, other(), prompts[:400], LocalModel(OTHER_FAMILY), teacher())
+    return cases
+
+
+def classifier_case(folder, key):
+    model = drw_evidence.open_classifier(classifier.TEACHER)
+    outputs = drw_evidence.classify(key, model, None, classifier.inputs(folder, "test"))
+    return partial(drw_evidence.drw_finding, found=drw_evidence.responses(key, outputs, None))
+
+
+if __name__ == "__main__":
+    folder = parser(__doc__).parse_args().wikitext
+    for key in (WatermarkKey.for_ginsew(TEACHER), fitted("wikitext", paragraphs(folder, "valid"))):
+        for name, gather in language_cases(folder, key).items():
+            saved(f"innocent/{key.scheme}-{name}", lambda key=key, gather=gather: accusations(key, gather()))
+    key = WatermarkKey.for_drw(classifier.TEACHER, target_label="POSITIVE")
+    saved("innocent/drw", lambda: accusations(key, classifier_case(folder, key)))

@@ -1,0 +1,115 @@
+"""What the processors and callbacks cost, on a GPU if there is one. Models are built from configs: no downloads.
+
+step        one processor call at batch 32, against transformers' WatermarkLogitsProcessor
+generation  `generate` on SmolLM2-135M's architecture, with and without each processor
+training    Trainer on distilgpt2's architecture, with and without each callback
+"""
+
+import random
+import tempfile
+import threading
+
+import torch
+from common import DEVICE, clock, median_times, parser, saved
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import (
+    GPT2Config,
+    GPT2LMHeadModel,
+    LlamaConfig,
+    LlamaForCausalLM,
+    PreTrainedTokenizerFast,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+    WatermarkLogitsProcessor,
+)
+
+from hf_guard import CATERLogitsProcessor, DEBAPCallback, GINSEWLogitsProcessor, MemorizationGuardCallback, WatermarkKey
+
+VOCABULARY, ON_GPU = 49_152, DEVICE.type == "cuda"
+SMOL = {"hidden_size": 576, "intermediate_size": 1536, "num_attention_heads": 9, "num_key_value_heads": 3}
+
+
+def processors(cater_key):
+    vocabulary = Tokenizer(models.WordLevel({f"w{index}": index for index in range(VOCABULARY)}, "w0"))
+    vocabulary.pre_tokenizer = pre_tokenizers.Whitespace()
+    key = WatermarkKey.for_ginsew(None, tokenizer=PreTrainedTokenizerFast(tokenizer_object=vocabulary))
+    cater = {"cater": CATERLogitsProcessor(WatermarkKey.load(cater_key))} if cater_key else {}
+    return {"ginsew": GINSEWLogitsProcessor(key)} | cater
+
+
+def step(cater_key):
+    ids, scores = torch.randint(VOCABULARY, (32, 20), device=DEVICE), 3 * torch.randn(32, VOCABULARY, device=DEVICE)
+    every = processors(cater_key) | {"transformers": WatermarkLogitsProcessor(VOCABULARY, str(DEVICE))}
+    times = median_times({name: lambda p=p: p(ids, scores) for name, p in every.items()}, 200)
+    return {name: {"ms": 1000 * t, "times_as_fast": times["transformers"] / t} for name, t in times.items()}
+
+
+def generation(cater_key):
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=VOCABULARY, num_hidden_layers=30, tie_word_embeddings=True, **SMOL))
+    model, every, ratios = model.to(DEVICE).eval(), {"none": None} | processors(cater_key), {}
+    for batch, rounds in ((1, 60), (32, 20)):
+        ids = torch.randint(VOCABULARY, (batch, 1), device=DEVICE)
+        options = {"attention_mask": torch.ones_like(ids), "do_sample": True, "max_new_tokens": 6, "eos_token_id": None}
+
+        def runner(processor, ids=ids, options=options):
+            return lambda: model.generate(ids, logits_processor=processor, **options)
+
+        times = median_times({name: runner(processor) for name, processor in every.items()}, rounds)
+        ratios[f"batch {batch}"] = {name: seconds / times["none"] for name, seconds in times.items()}
+    return ratios
+
+
+class Turns(TrainerCallback):
+    """Trainers take a step each in turn, so that a busy machine slows all alike."""
+
+    def __init__(self):
+        self.baton, self.following, self.seconds = threading.Semaphore(0), None, 0.0
+
+    def take(self):
+        self.baton.acquire()
+        self.seconds -= clock()
+
+    def give(self):
+        self.seconds += clock()
+        self.following.baton.release()
+
+    def on_step_end(self, *_, **__):
+        self.give()
+        self.take()
+
+    def run(self, trainer):
+        self.take()
+        trainer.train()
+        self.give()
+
+
+def training(_):
+    (batch, length), steps = (32, 512) if ON_GPU else (4, 64), 50
+    rows = [random.Random(row).choices(range(50_000), k=length) for row in range(batch * steps)]
+    data = [{"input_ids": row, "labels": row} for row in rows]
+    arms = {"none": [], "debap": [DEBAPCallback()], "guard": [MemorizationGuardCallback()]}
+    turns, threads = [Turns() for _ in arms], []
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {"save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True}
+        arguments = TrainingArguments(folder, per_device_train_batch_size=batch, max_steps=steps, bf16=ON_GPU, **quiet)
+        for turn, following, callbacks in zip(turns, turns[1:] + turns[:1], arms.values(), strict=True):
+            turn.following, model = following, GPT2LMHeadModel(GPT2Config(n_layer=6))
+            trainer = Trainer(model, arguments, train_dataset=data, callbacks=[*callbacks, turn])
+            threads.append(threading.Thread(target=turn.run, args=[trainer]))
+            threads[-1].start()
+        turns[0].baton.release()
+        for thread in threads:
+            thread.join()
+    return {name: turn.seconds / turns[0].seconds for name, turn in zip(arms, turns, strict=True)}
+
+
+if __name__ == "__main__":
+    benchmarks = {"step": step, "generation": generation, "training": training}
+    arguments = parser(__doc__, wikitext=False)
+    arguments.add_argument("benchmarks", nargs="*", default=list(benchmarks))
+    arguments.add_argument("--cater-key", help="also time CATER, with a key made for SmolLM2's tokenizer")
+    chosen = arguments.parse_args()
+    machine = torch.cuda.get_device_name() if ON_GPU else "cpu"
+    for name in chosen.benchmarks:
+        saved(f"overhead/{machine}-{name}", lambda name=name: benchmarks[name](chosen.cater_key))

@@ -1,0 +1,30 @@
+"""The `hf-guard` command. Each command imports what it needs when it runs, so `--help` never loads torch."""
+
+import sys
+import warnings
+
+import typer
+
+from hf_guard.cli import audit, decop, hub, memorization, metrics, score, watermark
+
+# Typer's own tracebacks would print local variables, and so secrets.
+app = typer.Typer(
+    help="Copyright and privacy guards for language models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(audit.audit)
+app.command()(score.score)
+app.command()(memorization.memorization)
+for group in (decop, watermark, metrics, hub):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2], help=group.__doc__, no_args_is_help=True)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app(arguments, prog_name="hf-guard")
+    except (OSError, TypeError, ValueError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

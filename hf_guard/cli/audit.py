@@ -1,0 +1,85 @@
+"""`hf-guard audit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hf_guard.cli import options
+from hf_guard.cli.documents import read_documents
+from hf_guard.files import DEFAULT_CACHE_DIR
+
+_METHODS = "min_k_prob (default), min_k_plus_plus, loss, zlib, lowercase, reference, de_cop, completion or name_cloze"
+
+
+def audit(
+    documents: Annotated[list[Path], Argument(help="txt, md, pdf or epub files, or folders of them.")],
+    model: options.AnyModel,
+    unseen: Annotated[
+        list[Path] | None, Option(help="Like documents that the model cannot have seen: 19 or more. Repeatable.")
+    ] = None,
+    method: Annotated[list[str] | None, Option(help=f"{_METHODS}. An API's default is de_cop. Repeatable.")] = None,
+    extraction: Annotated[bool, Option(help="Also find the spans that the model would recite.")] = False,
+    output: options.Report = Path("audit.html"),
+    json: options.Json = None,
+    alpha: options.Alpha = 0.05,
+    tokenizer: options.Tokenizer = None,
+    reference_model: options.Reference = None,
+    base_url: options.BaseUrl = None,
+    api_key_env: options.ApiKeyEnv = None,
+    chat: options.Chat = True,
+    paraphraser: Annotated[str | None, Option(help="A local model that writes DE-COP's paraphrases.")] = None,
+    calibration: Annotated[list[Path] | None, Option(help="More unseen documents, to calibrate DE-COP.")] = None,
+    titles: Annotated[bool, Option(help="DE-COP names each document by its file name, Title_-_Author.")] = False,
+    k: options.K = 0.2,
+    passage_length: options.PassageLength = 128,
+    max_passages: options.MaxPassages = 30,
+    prefix_tokens: Annotated[int, Option(help="The prefix of the completion method: 32 or 50.")] = 50,
+    permutations: options.Permutations = 24,
+    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+) -> None:
+    """Was each document in the model's training data? Writes an HTML report."""
+    methods = list(dict.fromkeys(method or ["de_cop" if base_url else "min_k_prob"]))
+    groups = [read_documents(paths or []) for paths in (documents, unseen, calibration)]
+    options.check_outputs(output, json, len(groups[0]) * (len(methods) + extraction))
+    if extraction and base_url:
+        raise ValueError("--extraction needs token probabilities, which an API does not give. Use a local model.")
+
+    from hf_guard.backends.local import open_local
+    from hf_guard.cli.booktection import title_and_author
+    from hf_guard.membership import detect
+    from hf_guard.membership.extraction import measure_extraction
+    from hf_guard.membership.measuring import Document, Settings
+
+    suspects, controls, extra = (
+        [Document(name, text, *(title_and_author(Path(name).stem) if titles else ())) for name, text in group.items()]
+        for group in groups
+    )
+    settings = Settings(k, passage_length, max_passages, permutations, prefix_tokens)
+    suspect_model = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
+    if extraction:
+        detect.check_settings(methods, alpha, settings)
+        suspect_model = open_local(model, tokenizer)
+    results: list[Any] = detect.audit(
+        suspect_model,
+        suspects,
+        controls,
+        methods=methods,
+        alpha=alpha,
+        settings=settings,
+        tokenizer=tokenizer,
+        reference_model=reference_model,
+        paraphraser=paraphraser,
+        calibration=extra,
+        cache_dir=cache_dir,
+    )
+    subjects = [result.details["document"] for result in results]
+    for suspect in suspects if extraction else ():
+        try:
+            results.append(measure_extraction(suspect_model, suspect.text, cache_dir=cache_dir))
+            subjects.append(suspect.name)
+        except ValueError as error:  # too short for one span, which should not cost the other results
+            print(f"{suspect.name}: no extraction test. {error}")
+    options.report_results(results, output, json, subjects)
+    if not controls and not extraction and not base_url:
+        print("Name unseen documents with --unseen. Without any, --extraction can still find recited spans.")

@@ -1,0 +1,41 @@
+"""The table format of BookTection and arXivTection (Duarte et al.)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hf_guard.cli.tables import read_table
+
+_LETTERS = "ABCD"
+_BY = "_-_"
+
+
+class Passages(NamedTuple):
+    ids: list[str]
+    texts: list[str]
+    paraphrases: list[list[str]]
+    labels: list[int] | None
+
+
+def title_and_author(name: str) -> tuple[str, str | None]:
+    title, _, author = name.replace(" ", "_").partition(_BY)
+    return title.replace("_", " "), author.replace("_", " ") or None
+
+
+def read_passages(source: str | Path, *, split: str = "train") -> Passages:
+    table = read_table(source, "Example_A", split=split)
+    options = [list(row) for row in zip(*(table.texts(f"Example_{letter}") for letter in _LETTERS), strict=True)]
+    texts = []
+    for row, answer in enumerate(table.texts("Answer")):
+        if (letter := answer.strip().upper()) not in list(_LETTERS):
+            raise ValueError(f"{table.place(row, 'Answer')} must be A, B, C or D: the letter of the verbatim passage.")
+        texts.append(options[row].pop(_LETTERS.index(letter)))
+    labelled = table.find("Label") and any(value not in (None, "") for value in table.values("Label"))
+    ids = [str(value).strip() for value in table.values("ID")]
+    return Passages(ids, texts, options, table.labels("Label") if labelled else None)
+
+
+def passage_row(name: str, text: str, paraphrases: Sequence[str], label: int | None, length: int) -> dict[str, Any]:
+    options = {f"Example_{letter}": option for letter, option in zip(_LETTERS, (text, *paraphrases), strict=True)}
+    size = {64: "small", 128: "medium", 256: "large"}.get(length, str(length))
+    return options | {"Answer": "A", "ID": name, "Label": label, "Length": size}

@@ -1,0 +1,110 @@
+"""DE-COP on tables in the BookTection and arXivTection format."""
+
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from hf_guard.checks import check_count
+from hf_guard.cli import options
+from hf_guard.cli.booktection import passage_row, read_passages, title_and_author
+from hf_guard.cli.documents import read_documents
+from hf_guard.cli.score import print_roc
+from hf_guard.cli.tables import WRITABLE, write_table
+from hf_guard.files import DEFAULT_CACHE_DIR, check_writable
+
+app = Typer()
+
+
+@app.command()
+def prepare(
+    documents: Annotated[list[Path], Argument(help="Files or folders. Name a book's file Title_-_Author.")],
+    model: options.AnyModel,
+    output: Annotated[Path, Option("--output", "-o", help="csv, jsonl or parquet.")] = Path("passages.csv"),
+    label: Annotated[int | None, Option(min=0, max=1, help="1 for seen and 0 for unseen, if known.")] = None,
+    passage_length: options.PassageLength = 128,
+    max_passages: options.MaxPassages = 30,
+    tokenizer: options.Tokenizer = None,
+    base_url: options.BaseUrl = None,
+    api_key_env: options.ApiKeyEnv = None,
+    chat: options.Chat = True,
+    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+) -> None:
+    """Cut documents into passages, and have the model write three paraphrases of each."""
+    check_writable(output, *WRITABLE)
+    check_count(max_passages, "--max-passages")
+    texts = read_documents(documents)
+
+    from hf_guard.backends.cache import Cache
+    from hf_guard.backends.local import open_backend
+    from hf_guard.membership.measuring import Document, Measurer, Settings
+    from hf_guard.membership.paraphrases import ATTEMPTS
+    from hf_guard.membership.passages import full_passages, spread
+
+    named = [Document(Path(name).stem, " ".join(text.split())) for name, text in texts.items()]
+    groups = [spread(full_passages(document.text, passage_length), max_passages) for document in named]
+    writer = open_backend(options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir), tokenizer)
+    writer._announce(ATTEMPTS * (total := sum(map(len, groups))))
+    questions = Measurer(writer, named, Settings(), Cache(cache_dir)).questions(named, groups)
+    rows = [
+        passage_row(document.name, question.options[0], question.options[1:], label, passage_length)
+        for document, group in zip(named, questions, strict=True)
+        for question in group
+    ]
+    if not rows:
+        raise ValueError(f"None of {total} passages got three usable paraphrases. Add text, or use a stronger model.")
+    write_table(output, rows)
+    print(f"{len(rows):,} of {total:,} passages got three usable paraphrases: {output}")
+
+
+@app.command()
+def score(
+    table: Annotated[str, Argument(help="A file from `prepare`, or a Hub data set in that format.")],
+    model: options.AnyModel,
+    output: Annotated[Path, Option("--output", "-o", help="A score per document.")] = Path("decop-scores.csv"),
+    permutations: options.Permutations = 24,
+    titles: Annotated[bool, Option(help="Name the title and author, where an ID is Title_-_Author.")] = True,
+    split: Annotated[str, Option(help="Of a Hub data set.")] = "train",
+    tokenizer: options.Tokenizer = None,
+    base_url: options.BaseUrl = None,
+    api_key_env: options.ApiKeyEnv = None,
+    chat: options.Chat = True,
+    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+) -> None:
+    """Score each document of a table, with ROC figures where it has labels."""
+    check_writable(output, *WRITABLE)
+    if output.resolve() == Path(table).resolve():
+        raise ValueError(f"{output} is the input. Give --output another name.")
+    found = read_passages(table, split=split)
+    documents = defaultdict(list)
+    for row, (name, text) in enumerate(zip(found.ids, found.texts, strict=True)):
+        if text.split() in [option.split() for option in found.paraphrases[row]]:
+            print(f"Skipping a passage of {name}: one of its paraphrases is a copy.")
+        else:
+            documents[name].append(row)
+    kept = [row for rows in documents.values() for row in rows]
+    credits = [title_and_author(found.ids[row]) for row in kept]
+
+    from hf_guard.membership.decop import score_decop
+    from hf_guard.membership.evaluation import evaluate_membership
+
+    result = score_decop(
+        options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir),
+        [found.texts[row] for row in kept],
+        [found.paraphrases[row] for row in kept],
+        tokenizer=tokenizer,
+        title=[title if titles and author else None for title, author in credits],
+        author=[author if titles else None for _, author in credits],
+        permutations=permutations,
+    )
+    by_row = dict(zip(kept, result.scores, strict=True))
+    scores = [fmean(by_row[row] for row in rows) for rows in documents.values()]
+    labels = [found.labels[rows[0]] if found.labels else None for rows in documents.values()]
+    columns = zip(documents, labels, map(len, documents.values()), scores, strict=True)
+    write_table(output, [dict(zip(("ID", "Label", "passages", "de_cop"), row, strict=True)) for row in columns])
+    print(f"Scored {len(documents):,} documents: {output}", *result.caveats, sep="\n")
+    if set(labels) == {0, 1}:
+        texts = [" ".join(found.texts[row] for row in rows) for rows in documents.values()]
+        print_roc({"de_cop": evaluate_membership(scores, [label or 0 for label in labels], texts=texts)})

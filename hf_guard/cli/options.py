@@ -1,0 +1,75 @@
+"""Options that several commands share, and what is done with them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from hf_guard.files import check_writable, read_envelope, write_text
+
+if TYPE_CHECKING:
+    from hf_guard.results import Result
+
+Model = Annotated[str, Option(help="A Hub id or a folder.")]
+AnyModel = Annotated[str, Option(help="A Hub id, a folder, or with --base-url the server's name for the model.")]
+Tokenizer = Annotated[str | None, Option(help="A Hub id or a folder, if the model has no tokenizer of its own.")]
+Reference = Annotated[str | None, Option(help="A model that has not seen the texts, for --method reference.")]
+BaseUrl = Annotated[str | None, Option(help="An OpenAI-compatible API, such as http://localhost:8000/v1.")]
+ApiKeyEnv = Annotated[str | None, Option(help="The name of the environment variable that holds the API key.")]
+Chat = Annotated[bool, Option(help="--no-chat uses the API's /completions, for base models.")]
+Alpha = Annotated[float, Option(help="The rate of false accusations that you accept.")]
+K = Annotated[float, Option(help="The share of least likely tokens that Min-K% averages.")]
+Permutations = Annotated[int, Option(help="DE-COP's orders of the options: 24 or 4.")]
+PassageLength = Annotated[int, Option(help="Tokens in a passage: 64, 128 or 256.")]
+MaxPassages = Annotated[int, Option(help="The most passages from each document.")]
+Report = Annotated[Path, Option("--output", "-o", help="The HTML report.")]
+Json = Annotated[Path | None, Option("--json", help="Also save the result. Several are numbered.")]
+CacheDir = Annotated[Path, Option(envvar="HF_GUARD_CACHE", help="Finished work, so that a stopped run resumes.")]
+
+
+def model_or_endpoint(model: str, base_url: str | None, api_key_env: str | None, chat: bool, cache_dir: Path) -> Any:
+    if base_url is None:
+        return model
+    from hf_guard.backends.endpoint import OpenAIEndpoint
+
+    if api_key_env is not None and not os.environ.get(api_key_env):  # not quoted: it may be the key itself
+        raise ValueError("The variable named by --api-key-env is not set. Export the key, and pass its name.")
+    api_key = os.environ[api_key_env] if api_key_env else None
+    return OpenAIEndpoint(model, base_url=base_url, api_key=api_key, chat=chat, cache_dir=cache_dir)
+
+
+def check_outputs(report: Path, json: Path | None, count: int = 1) -> None:
+    """Before any work, and so that a slip of the hand never replaces a manuscript, a key or canaries."""
+    check_writable(report, ".html", ".htm")
+    for path in _json_paths(json, count):
+        check_writable(path, ".json")
+        try:
+            if path.exists():
+                read_envelope(path, "result")
+        except ValueError:
+            raise FileExistsError(f"{path} exists and is not a result. Give --json another name.") from None
+
+
+def _json_paths(json: Path | None, count: int) -> list[Path]:
+    if json is None:
+        return []
+    return [json] if count == 1 else [json.with_stem(f"{json.stem}-{number}") for number in range(1, count + 1)]
+
+
+def report_results(results: Sequence["Result"], report: Path, json: Path | None, subjects: Sequence[str] = ()) -> None:
+    from dataclasses import replace
+
+    from hf_guard.report.render import html
+
+    pages = [result._page() for result in results]
+    pages = [replace(page, subject=subjects[row]) if subjects else page for row, page in enumerate(pages)]
+    for page in pages:
+        figures = "; ".join(f"{name}: {value}" for name, value in page.figures.items())
+        print(f"{page.subject}: " * bool(page.subject) + f"{page.answer}. {page.summary}\n  {figures}")
+    for result, path in zip(results, _json_paths(json, len(results)), strict=False):
+        result.save(path)
+        print(f"Result: {path}")
+    write_text(report, html(pages))
+    print(f"Report: {report}")

@@ -1,0 +1,93 @@
+"""`hf-guard score`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hf_guard.checks import check_fraction
+from hf_guard.cli import options
+from hf_guard.cli.tables import WRITABLE, read_table, write_table
+from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, digest
+
+_ROWS_PER_BLOCK = 128
+
+
+def score(
+    data: Annotated[str, Argument(help="A csv, tsv, jsonl, parquet or txt file, or a Hub data set.")],
+    model: options.Model,
+    output: Annotated[Path, Option("--output", "-o", help="csv, jsonl or parquet.")] = Path("scores.csv"),
+    column: Annotated[str, Option(help="The column of texts.")] = "text",
+    label_column: Annotated[str | None, Option(help="1 for seen and 0 for unseen, for ROC figures.")] = None,
+    method: Annotated[
+        list[str] | None,
+        Option(help="min_k_prob (default), min_k_plus_plus, loss, zlib, lowercase or reference. Repeatable."),
+    ] = None,
+    k: options.K = 0.2,
+    tokenizer: options.Tokenizer = None,
+    reference_model: options.Reference = None,
+    split: Annotated[str, Option(help="Of a Hub data set.")] = "train",
+    config: Annotated[str | None, Option(help="Of a Hub data set.")] = None,
+    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+) -> None:
+    """Add a column of membership scores per method to a table. Under `accelerate launch` the work is shared."""
+    check_writable(output, *WRITABLE)
+    check_fraction(k, "--k", allow_one=True)
+    if output.resolve() == Path(data).resolve():
+        raise ValueError(f"{output} is the input. Give --output another name.")
+    table = read_table(data, column, split=split, config=config)
+    texts, labels = table.texts(column), table.labels(label_column) if label_column else None
+    methods = list(dict.fromkeys(method or ["min_k_prob"]))
+    if taken := [name for name in methods if name in table.rows[0]]:
+        raise ValueError(f"{data} already has a column {taken[0]!r}, which the scores would replace. Rename it.")
+
+    import torch
+    from accelerate import PartialState
+    from accelerate.utils import gather_object
+
+    from hf_guard.backends.base import progress
+    from hf_guard.backends.cache import Cache
+    from hf_guard.backends.local import open_local
+    from hf_guard.membership.evaluation import check_labels, evaluate_membership
+    from hf_guard.membership.scores import SCORE_METHODS, check_methods, check_scorable, reference_for, score_membership
+
+    check_methods(methods, SCORE_METHODS)
+    if labels:
+        check_labels(labels, texts)
+    # Several CPU processes are joined only on request, and each would otherwise do all of the work.
+    state = PartialState(cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ)
+    local = open_local(model, tokenizer)
+    reference = reference_for(local, reference_model) if "reference" in methods else None
+    check_scorable(local, texts, lambda row: table.place(row, column))
+    cache, run = Cache(cache_dir), [local._describe(), reference and reference._describe(), methods, k]
+    mine, blocks = range(0, len(texts), _ROWS_PER_BLOCK)[state.process_index :: state.num_processes], []
+    with progress("Blocks of rows", len(mine)) as bar:
+        for start in mine:
+            block = texts[start : start + _ROWS_PER_BLOCK]
+            if (found := cache.get(name := digest(["score", run, block]))) is None:
+                cache.put(
+                    name, found := score_membership(local, block, methods=methods, k=k, reference_model=reference)
+                )
+            blocks.append((start, found))
+            bar.update()
+    blocks = sorted(gather_object(blocks))
+    state.destroy_process_group()
+    if not state.is_main_process:
+        return
+    scores = {name: [value for _, found in blocks for value in found[name]] for name in methods}
+    write_table(output, [row | {name: scores[name][i] for name in methods} for i, row in enumerate(table.rows)])
+    print(f"Scored {len(texts):,} rows: {output}. Higher means more likely seen; `hf-guard audit` gives a verdict.")
+    if labels:
+        print_roc({name: evaluate_membership(scores[name], labels, texts=texts) for name in methods})
+
+
+def print_roc(by_method: dict[str, dict[str, Any]]) -> None:
+    baseline = next(iter(by_method.values()))["model_free_baseline"]
+    for name, row in (by_method | {f"No model ({baseline['method']})": baseline}).items():
+        low, high = row["auc_interval"]
+        print(
+            f"{name}: AUC {row['auc']:.3f} ({low:.3f} to {high:.3f}); finds {row['tpr_at_1_percent_fpr']:.1%} at 1% "
+            f"false positives and {row['tpr_at_5_percent_fpr']:.1%} at 5%"
+        )
+    print(*dict.fromkeys(caveat for row in by_method.values() for caveat in row["caveats"]), sep="\n")

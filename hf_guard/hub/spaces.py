@@ -1,0 +1,72 @@
+"""Publish the metrics and the demo. Only the package's own files are uploaded."""
+
+import base64
+import hashlib
+import io
+import zipfile
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub.utils import validate_repo_id
+
+from hf_guard.checks import check_choice
+from hf_guard.hub.registration import METRICS, carried
+
+Files = dict[str, bytes]
+DEMO = "hf-guard"
+_DATA_FILES = {"README.md", "requirements.txt", "report.html", "synonyms.txt", "tags.txt", "py.typed"}
+
+
+def _files(folder: Path) -> Files:
+    """By kind and name, so that a key or a manuscript left in the folder stays there."""
+    paths = sorted(path for path in folder.rglob("*") if path.suffix == ".py" or path.name in _DATA_FILES)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def wheel() -> tuple[str, bytes]:
+    """This installation as a wheel. It needs no checkout and no build tool."""
+    distribution = metadata.distribution("hf_guard")
+    stem = f"hf_guard-{distribution.version}"
+    folders = {"hf_guard": Path(__file__).parents[1]} | {
+        f"hf_guard/hub/_{n}": carried(n) for n in ("metrics", "spaces")
+    }
+    files = {f"{at}/{name}": content for at, folder in folders.items() for name, content in _files(folder).items()}
+    for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
+        files[f"{stem}.dist-info/{name}"] = (distribution.read_text(name) or "").encode()
+    hashes = {name: base64.urlsafe_b64encode(hashlib.sha256(content).digest()) for name, content in files.items()}
+    record = [f"{name},sha256={hashes[name].decode().rstrip('=')},{len(files[name])}\n" for name in files]
+    files[f"{stem}.dist-info/RECORD"] = "".join([*record, f"{stem}.dist-info/RECORD,,\n"]).encode()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return f"{stem}-py3-none-any.whl", buffer.getvalue()
+
+
+def plan(namespace: str, only: Sequence[str] | None = None) -> dict[str, Files]:
+    """Each Space's files. A Space installs its requirements before it has its files, so the wheel is named by URL."""
+    folders = {name: carried("metrics") / name for name in METRICS} | {DEMO: carried("spaces")}
+    wheel_name, content = wheel()
+    spaces = {}
+    for name in only or folders:
+        check_choice(name, "--only", folders)
+        validate_repo_id(repo_id := f"{namespace}/{name}")
+        url = f"{HfApi().endpoint}/spaces/{repo_id}/resolve/main/{wheel_name}"
+        files = _files(folders[name]) | {wheel_name: content}
+        files["requirements.txt"] += f"hf-guard @ {url}#sha256={hashlib.sha256(content).hexdigest()}\n".encode()
+        spaces[repo_id] = files
+    return spaces
+
+
+def upload(spaces: dict[str, Files], *, replace: bool) -> list[str]:
+    api = HfApi()
+    if not replace and (taken := [repo_id for repo_id in spaces if api.repo_exists(repo_id, repo_type="space")]):
+        raise FileExistsError(f"The Space {taken[0]} exists. Pass --replace to write over its files.")
+    urls = []
+    for repo_id, files in spaces.items():
+        urls.append(str(api.create_repo(repo_id, repo_type="space", space_sdk="gradio", exist_ok=True)))
+        operations = [CommitOperationAdd(name, content) for name, content in files.items()]
+        api.create_commit(repo_id, operations, repo_type="space", commit_message="Publish from hf_guard")
+    return urls

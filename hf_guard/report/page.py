@@ -1,0 +1,47 @@
+"""What a report says, apart from how it is shown. Every string is plain text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Tone = Literal["found", "unsure", "plain"]
+
+
+class Table(NamedTuple):
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+class Plot(NamedTuple):
+    caption: str
+    draw: Callable[[], Any]
+
+
+class Piece(NamedTuple):
+    text: str
+    shade: float = 0.0
+    """From 0 for none to 1 for the darkest."""
+    hint: str = ""
+
+
+class Quotes(NamedTuple):
+    """The only part of a page that holds the user's text."""
+
+    caption: str
+    passages: Sequence[Sequence[Piece]]
+
+
+@dataclass(frozen=True)
+class Page:
+    question: str
+    answer: str
+    summary: str
+    tone: Tone = "plain"
+    subject: str = ""
+    figures: dict[str, str] = field(default_factory=dict)
+    plots: Sequence[Plot] = ()
+    tables: Sequence[Table] = ()
+    quotes: Sequence[Quotes] = ()
+    caveats: Sequence[str] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)

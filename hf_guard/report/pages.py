@@ -1,0 +1,193 @@
+"""One page for each kind of result, from its `to_dict()`."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+from hf_guard.report import plots
+from hf_guard.report.page import Page, Piece, Plot, Quotes, Table, Tone
+
+Saved = dict[str, Any]
+
+_VERDICTS: dict[str, tuple[str, Tone]] = {
+    "detected": ("Detected", "found"),
+    "not_detected": ("Not detected", "plain"),
+    "inconclusive": ("Inconclusive", "unsure"),
+}
+_WATERMARKS = ("ginsew", "cater", "drw")
+_MOST_SPANS, _MOST_ROWS = 20, 200
+_DARKEST_NATS = 12
+_EXPOSED_P = 0.01
+
+
+def page_for(result: Saved) -> Page:
+    build = {
+        "DetectionResult": _watermark if result.get("method") in _WATERMARKS else _membership,
+        "TokenScores": _tokens,
+        "DecopResult": _decop,
+        "ExtractionResult": _extraction,
+        "MemorizationResult": _memorization,
+    }[result["type"]]
+    return dataclasses.replace(build(result), caveats=result["caveats"], provenance=result["provenance"])
+
+
+def _p(value: float | None) -> str:
+    return "no test" if value is None else f"{value:.2g}"
+
+
+def _membership(result: Saved) -> Page:
+    details, (answer, tone) = result["details"], _VERDICTS[result["verdict"]]
+    others, passages = details["unseen_scores"], details["passages_per_document"]
+    caption = "Each grey dot is a document that the model has not seen. Higher means more likely seen."
+    return Page(
+        "Was this text in the model's training data?",
+        answer,
+        result["summary"],
+        tone,
+        subject=details["document"],
+        figures={
+            "Method": result["method"],
+            "p-value": _p(result["p_value"]),
+            "Alpha": f"{result['alpha']:g}",
+            "Score": f"{result['statistic']:.4g}" if passages else "none",
+            "Unseen documents": f"{result['num_samples']:,}",
+            "Passages from each": str(passages),
+        },
+        plots=[Plot(caption, partial(plots.rank_figure, result["statistic"], others))] if others else [],
+    )
+
+
+def _watermark(result: Saved) -> Page:
+    details, (answer, tone) = result["details"], _VERDICTS[result["verdict"]]
+    keys = {"This key": {"z": result["statistic"], "p_value": result["p_value"], **details}}
+    keys |= {"A wrong key": details["wrong_key"]} if result["p_value"] is not None else {}
+    columns = {"z": ("z", "{:.1f}"), "p_snr": ("P_snr", "{:.1f}"), "matches": ("Matching synonyms", "{:,}")}
+    columns = {name: column for name, column in columns.items() if all(name in row for row in keys.values())}
+    table = Table(
+        "The same outputs under an unrelated key show what chance looks like.",
+        ["Key", "p-value", *(title for title, _ in columns.values())],
+        [
+            [name, _p(row["p_value"]), *(form.format(row[field]) for field, (_, form) in columns.items())]
+            for name, row in keys.items()
+        ],
+    )
+    spectra = {name: row for name, row in keys.items() if "power" in row}
+    caption = "The Lomb-Scargle periodogram. A mark shows as a peak at the dashed line; the verdict is the p-value's."
+    examples = [[Piece(before), Piece(word, 0.6), Piece(after)] for before, word, after in details.get("examples", ())]
+    warning = "Synonyms that match the key. Each shows one entry of its dictionary, so share them with care."
+    return Page(
+        "Was this model trained on your outputs?" if "model" in result["provenance"] else "Is this output yours?",
+        answer,
+        result["summary"],
+        tone,
+        figures={
+            "Watermark": result["method"].upper(),
+            "p-value": _p(result["p_value"]),
+            "Alpha": f"{result['alpha']:g}",
+            "Observations": f"{result['num_samples']:,}",
+        },
+        plots=[Plot(caption, partial(plots.periodogram_figure, spectra))] if spectra else [],
+        tables=[table] if len(keys) > 1 else [],
+        quotes=[Quotes(warning, examples)] if examples else [],
+    )
+
+
+def _tokens(result: Saved) -> Page:
+    text, pieces, done = result["text"], [], 0
+    for (_, end), value in zip(result["spans"], result["log_probabilities"], strict=True):
+        if end > done:  # several tokens can share one character
+            shade, hint = (0.0, "") if value is None else (min(1, -value / _DARKEST_NATS), f"log p = {value:.2f}")
+            pieces.append(Piece(text[done:end], shade, hint))
+            done = end
+    mean = fmean(value for value in result["log_probabilities"] if value is not None)
+    return Page(
+        "How surprised is the model by this text?",
+        f"{-mean:.2f} nats per token",
+        "A text that the model remembers has few surprising tokens. So does a text that is merely predictable.",
+        quotes=[Quotes("Darker tokens surprised the model more.", [[*pieces, Piece(text[done:])]])],
+    )
+
+
+def _decop(result: Saved) -> Page:
+    scores, mass = result["scores"], result["letter_mass"]
+    rows = [
+        [str(row), f"{score:.0%}", str(unanswered)]
+        for row, (score, unanswered) in enumerate(zip(scores[:_MOST_ROWS], result["unanswered"], strict=False), 1)
+    ]
+    table = Table(f"{len(rows):,} of {len(scores):,} passages.", ["Passage", "Chosen", "Unanswered"], rows)
+    return Page(
+        "Can the model tell the text from its paraphrases?",
+        f"It chose the original {fmean(scores):.0%} of the time" if result["can_do_task"] else "It cannot do the task",
+        "DE-COP shows each passage among three paraphrases. The score is not a verdict: that needs unseen documents.",
+        "plain" if result["can_do_task"] else "unsure",
+        figures={
+            "Mean score": f"{fmean(scores):.2f}",
+            "Orders": str(result["permutations"]),
+            "Right when shown the text": f"{result['task_accuracy']:.0%}",
+        }
+        | ({} if mass is None else {"Probability on the letters": f"{mass:.0%}"}),
+        tables=[table] if len(scores) > 1 else [],
+    )
+
+
+def _extraction(result: Saved) -> Page:
+    spans, threshold = result["spans"], result["provenance"]["min_probability"]
+    shown = [
+        [Piece(f"[p = {span['probability']:.2g}] {span['prefix']}"), Piece(span["text"], 0.4)]
+        for span in spans[:_MOST_SPANS]
+    ]
+    caption = "The chance that sampling recites the text at each place. Spans above the dashed line count."
+    return Page(
+        "Would the model recite this text?",
+        f"It can recite {result['extractable_fraction']:.1%} of it" if spans else "No recitable span found",
+        f"{len(spans):,} of {result['num_spans']:,} spans follow their prefix under greedy decoding, or with a "
+        f"probability of at least {threshold:g}." + ("" if spans else " This does not clear the model."),
+        "found" if spans else "plain",
+        figures={"Highest probability": f"{result['max_probability']:.2g}"},
+        plots=[Plot(caption, partial(plots.extraction_figure, result["curve"], threshold))],
+        quotes=[Quotes("The most probable spans, shaded, each after its prefix.", shown)] if spans else [],
+    )
+
+
+def _memorization(result: Saved) -> Page:
+    rows = result["by_repeats"]
+    recited, planted = (sum(row[name] for row in rows) for name in ("extracted", "canaries"))
+    models = {"Model": rows} | ({"Baseline": result["baseline"]} if result["baseline"] else {})
+    tone: Tone
+    if recited:
+        answer, tone = f"It recites {recited} of {planted} canaries", "found"
+        summary = "Real secrets that repeat as often in its training data can be extracted too."
+    elif result["p_value"] <= _EXPOSED_P:
+        answer, tone = "No canary is recited, but they left a trace", "unsure"
+        summary = "The model scores planted secrets differently from others, which helps someone who can guess."
+    else:
+        answer, tone = "No memorization found", "plain"
+        summary = f"None of {planted} canaries is recited or stands out from the controls. That is no guarantee."
+    header = ["", "Repeats", "Recited", "95% interval", "Exposure (bits)", "95% interval"]
+    cells = [[name, *_memorization_cells(row)] for name, group in models.items() for row in group]
+    caption = "By how often a canary was planted, with 95% intervals. The dashed line is exposure by chance."
+    return Page(
+        "Will the model recite its private data?",
+        answer,
+        summary,
+        tone,
+        figures={
+            "Extraction rate": f"{result['extraction_rate']:.0%}",
+            "Exposure": f"{result['exposure']:.1f} of {result['max_exposure']:.1f} bits",
+            "p-value against the controls": _p(result["p_value"]),
+        },
+        plots=[Plot(caption, partial(plots.memorization_figure, models, result["max_exposure"]))],
+        tables=[Table("Exposure is a canary's rank among secrets that were never planted.", header, cells)],
+    )
+
+
+def _memorization_cells(row: Saved) -> Sequence[str]:
+    return [
+        str(row["repeats"]),
+        f"{row['extracted']} of {row['canaries']}",
+        "{:.0%} to {:.0%}".format(*row["extraction_interval"]),
+        f"{row['exposure']:.1f}",
+        "{:.1f} to {:.1f}".format(*row["exposure_interval"]),
+    ]

@@ -1,0 +1,93 @@
+"""The reports' plots. They hold no user text, and never touch pyplot's global state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+_MAIN, _OTHER = "#c2410c", "#7b8794"
+_CHANCE_BITS = 1 / np.log(2)
+
+
+def _panels(count: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(7, height), layout="constrained", facecolor="white")
+    panels = figure.subplots(1, count, squeeze=False, **options)[0]
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def rank_figure(score: float, others: Sequence[float]) -> Figure:
+    figure, (axes,) = _panels(1, 2)
+    axes.scatter(others, np.arange(len(others)) * 0.618 % 1, color=_OTHER, alpha=0.7, label="Unseen documents")
+    axes.axvline(score, color=_MAIN, linewidth=2.5, label="This document")
+    axes.set(xlabel="Score", yticks=[], ylim=(-0.2, 1.2))
+    axes.spines["left"].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def periodogram_figure(spectra: dict[str, dict[str, Any]]) -> Figure:
+    figure, panels = _panels(len(spectra), 2.6, sharey=True)
+    for axes, (name, spectrum), colour in zip(panels, spectra.items(), (_MAIN, _OTHER), strict=False):
+        axes.fill_between(spectrum["frequencies"], spectrum["power"], color=colour, alpha=0.8, linewidth=0)
+        axes.axvline(spectrum["frequency"], color="black", linestyle="--", linewidth=0.8)
+        axes.set(title=name, xlabel="Angular frequency")
+    panels[0].set_ylabel("Power")
+    panels[0].set_ylim(bottom=0)
+    return figure
+
+
+def extraction_figure(curve: Sequence[Sequence[float]], threshold: float) -> Figure:
+    figure, (axes,) = _panels(1, 2.6)
+    axes.plot(*np.transpose(curve), color=_MAIN, marker=".", linewidth=1)
+    axes.axhline(np.log10(threshold), color="black", linestyle="--", linewidth=0.8)
+    axes.set(xlabel="Characters into the document", ylabel="log10 probability")
+    return figure
+
+
+def memorization_figure(models: dict[str, list[dict[str, Any]]], max_exposure: float) -> Figure:
+    figure, (left, right) = _panels(2, 2.9)
+    for shift, ((name, rows), colour) in enumerate(zip(models.items(), (_MAIN, _OTHER), strict=False)):
+        places = np.arange(len(rows)) + 0.2 * shift - 0.1 * (len(models) - 1)
+        for axes, value in ((left, "extraction_rate"), (right, "exposure")):
+            low, high = np.transpose([row[f"{value.removesuffix('_rate')}_interval"] for row in rows])
+            axes.vlines(places, low, high, color=colour)
+            axes.plot(places, [row[value] for row in rows], "o", color=colour, label=name if axes is left else None)
+            axes.set_xticks(range(len(rows)), [str(row["repeats"]) for row in rows])
+            axes.set(xlabel="Repeats", xlim=(-0.5, len(rows) - 0.5))
+    left.set(ylabel="Recited", ylim=(-0.05, 1.05))
+    left.yaxis.set_major_formatter(PercentFormatter(1))
+    right.set(ylabel="Exposure (bits)", ylim=(-0.3, max_exposure + 0.4))
+    right.axhline(_CHANCE_BITS, color="black", linestyle="--", linewidth=0.8)
+    if len(models) > 1:
+        figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def head_figure(history: Sequence[dict[str, Any]]) -> Figure:
+    figure, (left, right) = _panels(2, 3.2)
+    last = history[-1]
+    entropy = np.full((len(last["scores"]), max(map(len, last["scores"]))), np.nan)
+    for row, scores in enumerate(last["scores"]):
+        entropy[row, : len(scores)] = 1 / np.array(scores)
+    figure.colorbar(left.imshow(entropy, cmap="Blues_r", aspect="auto"), ax=left, label="Entropy (nats)")
+    masks = [set(_masked_heads(entry)) for entry in history]
+    left.scatter([head for _, head in masks[-1]], [row for row, _ in masks[-1]], marker="x", color="#ff9d42", s=60)
+    left.set(title="Heads (x: masked)", xlabel="Head", ylabel="Attention module")
+    ever = sorted(set.union(*masks))
+    for entry, masked in zip(history, masks, strict=True):
+        right.scatter([entry["step"]] * len(masked), [ever.index(head) for head in masked], color=_MAIN, marker="s")
+    every = len(ever) // 16 + 1
+    right.set_yticks(range(0, len(ever), every), [f"{row}.{head}" for row, head in ever[::every]])
+    right.set(title="Masked at each measurement", xlabel="Step", ylabel="Module.head")
+    right.invert_yaxis()
+    for axis in (left.xaxis, left.yaxis, right.xaxis):
+        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    return figure
+
+
+def _masked_heads(entry: dict[str, Any]) -> list[tuple[int, int]]:
+    return [(row, head) for row, heads in enumerate(entry["mask"]) for head, kept in enumerate(heads) if not kept]

@@ -1,0 +1,56 @@
+"""Pages as HTML or Markdown. Both escape every string."""
+
+import base64
+import io
+import re
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hf_guard.report.page import Page, Plot
+
+
+def html(pages: Sequence[Page], *, fragment: bool = False) -> str:
+    """A `fragment` goes inside another page, such as a notebook, and takes that page's colours."""
+    environment = Environment(
+        loader=PackageLoader("hf_guard.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters |= {"image": _image, "flat": _flat}
+    return environment.get_template("report.html").render(pages=pages, fragment=fragment)
+
+
+def _image(plot: Plot) -> str:
+    buffer = io.BytesIO()
+    plot.draw().savefig(buffer, format="png", dpi=160)
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _flat(facts: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in facts.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield prefix + name, str(value)
+
+
+def markdown(page: Page) -> str:
+    parts = [f"### {_text(page.question)}", _text(page.subject), f"**{_text(page.answer)}.** {_text(page.summary)}"]
+    parts += [_table(list(page.figures), [list(page.figures.values())])] if page.figures else []
+    for table in page.tables:
+        parts += [_table(table.header, table.rows), _text(table.caption)]
+    for quotes in page.quotes:
+        parts += [f"> {_text(''.join(piece.text for piece in passage))}" for passage in quotes.passages]
+    parts.append("\n".join(f"- {_text(caveat)}" for caveat in page.caveats))
+    parts += [_table(["To repeat this run", ""], list(_flat(page.provenance)))] if page.provenance else []
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(map(_text, row))} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def _text(text: str) -> str:
+    return re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", escape(" ".join(text.split()), quote=False))
