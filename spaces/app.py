@@ -1,0 +1,18 @@
+"""The hf_guard Space: one tab for each question."""
+
+import gradio as gr
+import memorization_tab
+import training_data_tab
+import watermark_tab
+
+TABS = {"Training data": training_data_tab, "Watermark": watermark_tab, "Memorization": memorization_tab}
+
+with gr.Blocks(title="hf_guard", analytics_enabled=False, delete_cache=(600, 600)) as app:
+    gr.Markdown("# hf_guard\nCopyright and privacy guards for language models. All is computed live, on small models.")
+    for name, tab in TABS.items():
+        with gr.Tab(name):
+            tab.build()
+app.queue(max_size=16)
+
+if __name__ == "__main__":
+    app.launch(max_file_size="100kb")
