@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from hf_guard.backends.loading import is_name, name_of
+from hf_guard.backends.loading import name_of
 from hf_guard.backends.local import LocalModel, open_backend, open_reference
 from hf_guard.checks import check_count, check_fraction, check_same_length, check_texts
 from hf_guard.files import digest
@@ -92,7 +92,7 @@ def detect_distillation(
     if key.scheme == "drw":
         suspect, base = (drw_evidence.open_classifier(m) for m in (model, reference_model))
         outputs = drw_evidence.classify(key, suspect, tokenizer, prompts)
-        own_tokenizer = None if is_name(reference_model) or getattr(base, "name_or_path", "") else tokenizer
+        own_tokenizer = tokenizer if getattr(base, "name_or_path", "") == "" else None
         expected = None if base is None else drw_evidence.classify(key, base, own_tokenizer, prompts)
         test: Test = partial(drw_evidence.drw_finding, found=drw_evidence.responses(key, outputs, expected))
         facts |= {"model": name_of(model), "reference_model": None if base is None else name_of(base)}

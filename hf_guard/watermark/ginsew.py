@@ -41,7 +41,7 @@ def published_shift(logits: Tensor, signs: Tensor, z: Tensor, epsilon: float) ->
         log_q = log_probabilities.masked_fill(signs != sign, -torch.inf).logsumexp(-1, keepdim=True)
         mixed = (log_q.exp() + epsilon * (1 + sign * z)) / (1 + 2 * epsilon)
         factors.append(torch.where(log_q.isfinite(), mixed.log() - log_q, 0.0))
-    return torch.where(signs > 0, *factors)
+    return torch.where(signs > 0, factors[0], factors[1])
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:

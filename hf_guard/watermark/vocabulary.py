@@ -25,7 +25,7 @@ class Vocabulary:
         texts = self._tokenizer.decode_batch([[index] for index in range(size)], skip_special_tokens=True)
         return [
             # Part of a multi-byte character has no text of its own, so its name stands in.
-            self._tokenizer.id_to_token(index) if "\ufffd" in text else text.strip().casefold()
+            str(self._tokenizer.id_to_token(index)) if "\ufffd" in text else text.strip().casefold()
             for index, text in enumerate(texts)
         ] + [""]
 

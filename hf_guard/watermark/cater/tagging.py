@@ -27,7 +27,7 @@ _SHAPES = RegexpTagger(
 
 def _tagger() -> UnigramTagger:
     """Each word's most frequent tag. Unlike `nltk.pos_tag`, it needs no download and never looks ahead."""
-    model = {}
+    model: dict[str, str] = {}
     for line in files(__package__).joinpath("tags.txt").read_text(encoding="utf-8").splitlines():
         tag, *words = line.split()
         if tag != "#":

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from hf_guard.checks import check_count, check_texts
@@ -22,7 +23,7 @@ def wordnet_synonyms(texts: Sequence[str], *, count: int = 200, wordnet: Any = N
     )
     check_count(count, "count")
     if wordnet is None:
-        from nltk.corpus import wordnet
+        wordnet = import_module("nltk.corpus").wordnet
 
     def main_sense(word: str) -> Any:
         """`None` unless one sense has most of the word's tagged uses."""

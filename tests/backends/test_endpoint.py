@@ -1,0 +1,120 @@
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+import tiny
+from loopback import free_port, reply, serving
+
+from hf_guard import OpenAIEndpoint, score_decop, score_membership
+from hf_guard.backends.local import LocalModel
+
+
+def endpoint(url, **options):
+    return OpenAIEndpoint("m", base_url=url, **{"cache_dir": None} | options)
+
+
+@pytest.mark.parametrize(
+    "fault", [(429, {}), (500, {}), reply(""), reply(None), (200, {"choices": []}), (200, b'{"choices": [{"mess')]
+)
+def test_a_bad_reply_is_asked_again(fault):
+    replies = iter([fault, reply("B")])
+    with serving(lambda _: next(replies)) as (url, _):
+        assert endpoint(url)._generate(["q"], 4) == ["B"]
+
+
+def test_a_slow_reply_times_out():
+    release = threading.Event()
+    with serving(lambda _: release.wait(30) and reply("A")) as (url, _):
+        with pytest.raises(ConnectionError, match="timed out"):
+            endpoint(url, timeout=0.05, max_retries=0)._generate(["q"], 4)
+        release.set()
+
+
+def test_only_the_given_key_is_sent(monkeypatch):
+    for name in ("OPENAI_API_KEY", "HF_TOKEN", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: ambient")
+    with serving(lambda _: reply("A")) as (url, requests):
+        endpoint(url)._generate(["q"], 4)
+        endpoint(url, api_key="given", chat=False)._generate(["q"], 4)
+    assert [(r.path, r.headers.get("authorization")) for r in requests] == [
+        ("/chat/completions", None),
+        ("/completions", "Bearer given"),
+    ]
+    assert "ambient" not in str(requests)
+
+
+def test_the_key_reaches_no_error_or_repr():
+    with serving(lambda _: (401, {"error": {"message": "Bad key hunter2"}})) as (url, _):
+        model = endpoint(url, api_key="hunter2")
+        with pytest.raises(ConnectionError, match="401") as error:
+            model._generate(["q"], 4)
+    assert "hunter2" not in f"{error.value} {model!r} {model._describe()}"
+
+
+def test_nothing_is_paid_for_twice_even_after_a_failure(tmp_path):
+    broken = {"c"}
+    with serving(lambda r: (400, {}) if r.prompt in broken else reply(r.prompt.upper())) as (url, requests):
+        with pytest.raises(ConnectionError):
+            endpoint(url, cache_dir=tmp_path, max_concurrency=1)._generate(list("abc"), 4)
+        broken.clear()
+        assert endpoint(url, cache_dir=tmp_path)._generate(list("abca"), 4) == list("ABCA")
+    assert [request.prompt for request in requests] == list("abcc")
+
+
+def test_concurrency_is_bounded():
+    together, running, peaks = threading.Barrier(3), set(), []
+
+    def respond(request):
+        running.add(request.prompt)
+        together.wait(30)
+        peaks.append(len(running))
+        together.wait(30)
+        running.remove(request.prompt)
+        return reply("A")
+
+    with serving(respond) as (url, _):
+        endpoint(url, max_concurrency=3)._generate(list("abcdefghi"), 4)
+    assert max(peaks) == 3
+
+
+def test_the_number_of_requests_is_said_first(capsys):
+    said = []
+    with serving(lambda _: said.append(capsys.readouterr().err) or reply("A")) as (url, requests):
+        score_decop(endpoint(url, max_concurrency=1), ["One."], [["Two.", "Three.", "Four."]])
+    assert "Up to 72 requests" in said[0]
+    assert len(requests) <= 72
+
+
+def test_probabilities_are_refused_with_a_way_out():
+    with serving(lambda _: reply("A")) as (url, requests), pytest.raises(TypeError, match="de_cop"):
+        score_membership(endpoint(url), ["Some text."])
+    assert not requests
+
+
+@pytest.mark.slow
+def test_transformers_serve_answers_as_the_model_does(tmp_path):
+    model, tokenizer, port = tiny.model("llama"), tiny.tokenizer(), free_port()
+    tokenizer.chat_template = "{% for m in messages %}User: {{ m.content }}\n{% endfor %}Assistant:"
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    command = [Path(sys.executable).with_name("transformers"), "serve", tmp_path, "--device", "cpu"]
+    with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)]) as server:
+        try:
+            for _ in range(600):
+                try:
+                    urlopen(f"http://127.0.0.1:{port}/health").close()
+                    break
+                except OSError:
+                    assert server.poll() is None
+                    time.sleep(0.2)
+            remote = OpenAIEndpoint(str(tmp_path), base_url=f"http://127.0.0.1:{port}/v1", cache_dir=None)
+            prompts = ["What is a class?", "Name one statement."]
+            expected = LocalModel(model, tokenizer)._generate(prompts, 4)
+            assert [text.strip() for text in remote._generate(prompts, 4)] == [text.strip() for text in expected]
+        finally:
+            server.kill()

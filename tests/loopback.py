@@ -1,0 +1,61 @@
+"""Servers on the loopback interface."""
+
+import json
+import socket
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    headers: dict
+    body: bytes
+
+    @property
+    def prompt(self):
+        sent = json.loads(self.body)
+        return sent["prompt"] if "prompt" in sent else sent["messages"][0]["content"]
+
+
+@contextmanager
+def serving(respond):
+    """`respond(request)` gives `(status, JSON or bytes)`, and perhaps headers. Yields the URL and the requests."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            request = Request(self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+            requests.append(request)
+            status, content, *extra = respond(request)
+            content = content if isinstance(content, bytes) else json.dumps(content).encode()
+            self.send_response(status)
+            headers = {"content-type": "application/json", "content-length": len(content), "retry-after-ms": 1}
+            for name, value in (headers | dict(*extra)).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(content * (self.command != "HEAD"))
+
+        do_GET = do_POST = do_PUT = do_HEAD = answer
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", requests
+        finally:
+            server.shutdown()
+
+
+def reply(text):
+    return 200, {"choices": [{"message": {"content": text}, "text": text}]}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -1,0 +1,135 @@
+import random
+import re
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from hf_guard import detect_training_data, measure_extraction
+from hf_guard.backends.local import LocalModel
+from hf_guard.membership.detect import audit
+from hf_guard.membership.measuring import Document, Settings
+
+SEEN, *UNSEEN = tiny.documents(61)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    tokenizer = tiny.tokenizer()
+    ids = tokenizer(SEEN).input_ids
+    rows = [ids[start : start + 64] for start in range(0, len(ids) - 32, 2)]
+    return LocalModel(tiny.fit(tiny.model(positions=64, initializer_range=0.02), rows, steps=120), tokenizer)
+
+
+@pytest.mark.parametrize("method", ["min_k_prob", "min_k_plus_plus", "loss", "zlib", "reference"])
+def test_a_trained_document_is_detected(trained, method):
+    reference = tiny.model() if method == "reference" else None
+    result = detect_training_data(trained, SEEN, unseen_documents=UNSEEN[:19], method=method, reference_model=reference)
+    assert (result.verdict, result.p_value, result.num_samples) == ("detected", 0.05, 19)
+
+
+def test_of_twenty_unseen_documents_each_rank_comes_once(trained, tmp_path):
+    group = UNSEEN[:20]
+    results = [
+        detect_training_data(trained, text, unseen_documents=[d for d in group if d != text], cache_dir=tmp_path)
+        for text in group
+    ]
+    assert sorted(result.p_value for result in results) == pytest.approx(np.arange(1, 21) / 20)
+    assert all("does not clear" in result.summary for result in results if result.verdict == "not_detected")
+
+
+@pytest.mark.parametrize(("count", "p_value"), [(0, None), (9, 0.1)])
+def test_too_few_controls_are_inconclusive(trained, count, p_value):
+    result = detect_training_data(trained, SEEN, unseen_documents=UNSEEN[:count])
+    assert (result.verdict, result.p_value) == ("inconclusive", p_value)
+    assert f"Add {19 - count} more" in result.summary
+    assert result.statistic < 0
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [(str.upper, "capitals"), (lambda text: re.sub(r"\bthe\b", "4711", text), "digits")]
+)
+def test_unlike_controls_accuse_nobody(trained, change, cause):
+    result = detect_training_data(trained, SEEN, unseen_documents=[change(text) for text in UNSEEN[:19]])
+    assert result.verdict == "inconclusive"
+    assert cause in result.summary
+
+
+def test_copies_are_not_separate_controls(trained):
+    with pytest.raises(ValueError, match=r"unseen_documents\[1\] is mostly a copy"):
+        detect_training_data(trained, SEEN, unseen_documents=UNSEEN[:1] * 19)
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(19, "inconclusive"), (39, "detected")])
+def test_two_methods_need_twice_the_controls(trained, count, verdict):
+    controls = [Document("control", text) for text in UNSEEN[:count]]
+    results = audit(trained, [Document("d", SEEN)], controls, methods=["loss", "zlib"], alpha=0.05, settings=Settings())
+    assert [(result.verdict, result.p_value) for result in results] == [(verdict, 2 / (count + 1))] * 2
+
+
+def shuffling(prompts):
+    """A paraphraser that swaps neighbouring words."""
+    replies = []
+    for prompt in prompts:
+        *words, last = re.search(r"Passage: (.*)\n", prompt)[1].split()
+        for at in random.sample(range(len(words) - 1), len(words) // 2):
+            words[at : at + 2] = words[at + 1], words[at]
+        replies.append(" ".join([*words, last]))
+    return replies
+
+
+def remembering(prompts):
+    """Picks an option that it remembers or that the question shows, and otherwise A."""
+    replies = []
+    for prompt in prompts:
+        known = SEEN + prompt.partition("Options:")[0]
+        replies.append(next((m[1] for m in re.finditer(r"^([A-D])\. (.*)", prompt, re.M) if m[2] in known), "A"))
+    return replies
+
+
+@pytest.mark.parametrize(
+    ("model", "document", "verdict", "says"),
+    [
+        (remembering, SEEN, "detected", "evidence"),
+        (lambda prompts: ["A"] * len(prompts), SEEN, "inconclusive", "cannot do"),
+        (lambda prompts: ["I will not."] * len(prompts), SEEN, "inconclusive", "no usable answer"),
+        (remembering, UNSEEN[30], "inconclusive", "ties"),
+    ],
+    ids=["remembers", "cannot", "refuses", "ties"],
+)
+def test_decop_from_a_raw_document(model, document, verdict, says):
+    random.seed(0)
+    options = {"method": "de_cop", "paraphraser": shuffling, "passage_length": 64, "permutations": 4}
+    result = detect_training_data(model, document, unseen_documents=UNSEEN[:19], **options)
+    assert result.verdict == verdict
+    assert says in result.summary
+
+
+def test_completion_finds_a_reciting_model():
+    def reciting(prompts):
+        return [SEEN.partition(prompt.rpartition("\n\n")[2])[2] or "No idea." for prompt in prompts]
+
+    result = detect_training_data(reciting, SEEN, unseen_documents=UNSEEN[:19], method="completion", prefix_tokens=32)
+    assert (result.verdict, result.statistic) == ("detected", 1)
+
+
+def test_name_cloze_finds_a_model_that_knows_the_names():
+    seen, *unseen = (
+        re.sub(r"[A-Z]", lambda letter: letter[0].lower(), text).replace(" the ", f" the Zork{chr(97 + row)} ")
+        for row, text in enumerate([SEEN, *UNSEEN[:19]])
+    )
+    result = detect_training_data(lambda p: ["Zorka"] * len(p), seen, unseen_documents=unseen, method="name_cloze")
+    assert (result.p_value, result.statistic) == (0.05, 1)
+
+
+@torch.no_grad()
+def test_an_extracted_span_is_what_generate_writes(trained):
+    result = measure_extraction(trained, SEEN, prefix_tokens=20, suffix_tokens=20)
+    span = next(span for span in result.spans if span["greedy"])
+    assert SEEN[span["start"] : span["end"]] == span["text"]
+    inputs = trained.tokenizer(span["prefix"], return_tensors="pt")
+    output = trained.model.generate(**inputs, max_new_tokens=20, output_logits=True, return_dict_in_generate=True)
+    assert trained.tokenizer.decode(output.sequences[0, 20:]) == span["text"]
+    assert span["probability"] == pytest.approx(torch.cat(output.logits).softmax(-1).amax(-1).prod().item(), rel=1e-3)
+    assert measure_extraction(trained, UNSEEN[0], prefix_tokens=20, suffix_tokens=20).spans == []
