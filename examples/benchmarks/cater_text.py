@@ -48,6 +48,13 @@ def frequency_shift(texts, key):
     return (before - after).total() / before.total()
 
 
+def same_sets(unconditional, key):
+    """The unconditional watermark, on only the sets that `key` marks."""
+    pairs = zip(unconditional._parameters["sets"], key._parameters["sets"], strict=True)
+    sets = [own | {"pool": own["pool"] if other["pool"] else []} for own, other in pairs]
+    return WatermarkKey("cater", unconditional._parameters | {"sets": sets}, key._tokenizer, None)
+
+
 def perplexity(judge, texts):
     """Per word, since a synonym may have another number of tokens."""
     total = sum(row.sum() for row in judge.read(judge.encode(texts)))
@@ -96,6 +103,9 @@ def run(number, key, unconditional, held_out):
         "uses": result.num_samples,
         "shift": frequency_shift(everything, key),
         "shift_unconditional": frequency_shift(everything, with_secret(unconditional, number)),
+        "shift_unconditional_same_sets": frequency_shift(
+            everything, with_secret(same_sets(unconditional, key), number)
+        ),
         "perplexity_ratio": perplexity(judge, marked[:100]) / perplexity(judge, sample[:100]),
     }
 
@@ -107,5 +117,5 @@ if __name__ == "__main__":
     for number in (1, 2, 3):
         saved(f"cater/text-{number}", lambda number=number: run(number, key, unconditional, held_out))
     saved("cater/blind-spots", lambda: blind_spots(held_out, key))
-    sample = random.Random(1).sample(list(replacements(held_out, with_secret(key, 1))), 200)
+    sample = random.Random(2).sample(list(replacements(held_out, with_secret(key, 2))), 200)
     (RESULTS / "cater" / "replacements.txt").write_text("\n".join(sample), encoding="utf-8")

@@ -30,7 +30,8 @@ def _cache_argument(local: LocalModel) -> str | None:
             return None
         model = model.get_base_model()
     layer_types = set(getattr(model.config.get_text_config(), "layer_types", None) or ())
-    attention_only = layer_types <= {"full_attention", "sliding_attention"} and not model._is_stateful
+    stateful = getattr(model, "_is_stateful", False)  # how transformers 5.17 marks a recurrent model
+    attention_only = layer_types <= {"full_attention", "sliding_attention"} and not stateful
     parameters = inspect.signature(model.forward).parameters
     if local.is_encoder_decoder or not attention_only or "logits_to_keep" not in parameters:
         return None

@@ -70,6 +70,7 @@ class WatermarkKey:
         secret: bytes | str | None = None,
         synonyms: Sequence[Sequence[str]] | None = None,
         order: int = 1,
+        min_uses: int = 12,
         time_limit: float = 5.0,
     ) -> Self:
         """A key for `CATERLogitsProcessor` and `watermark_text`, fitted to keep the word frequencies of `texts`.
@@ -79,12 +80,16 @@ class WatermarkKey:
             synonyms: Lists of interchangeable words, one list per inflection. By default, the shipped English ones.
             order: How many neighbours' parts of speech make a condition. 0 is the unconditional watermark; 2 and 3
                 look ahead, so they are only for `watermark_text`.
+            min_uses: A set that `texts` use less often stays unmarked, since its frequencies are unknown. A lower
+                number gives a stronger mark that is easier to notice.
             time_limit: The solver's seconds for each set.
         """
         # By name, so that a server which only loads keys never imports the solver or the tagger.
         fit = import_module("hf_guard.watermark.cater.fit").fit
         secret, serialized = _secret_bytes(secret), serialize(load_tokenizer(model, tokenizer))
-        return cls("cater", fit(vocabulary_from(serialized), texts, synonyms, order, time_limit), serialized, secret)
+        return cls(
+            "cater", fit(vocabulary_from(serialized), texts, synonyms, order, min_uses, time_limit), serialized, secret
+        )
 
     @classmethod
     def for_drw(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hf_guard.backends.base import progress
-from hf_guard.checks import check_choice, check_texts
+from hf_guard.checks import check_choice, check_count, check_texts
 from hf_guard.watermark.cater import program
 from hf_guard.watermark.cater.lexicon import SynonymSet, synonym_sets
 from hf_guard.watermark.cater.tagging import token_tags
@@ -17,13 +17,16 @@ from hf_guard.watermark.vocabulary import Vocabulary
 
 FEWEST_WORDS = 20_000
 MOST_MISFITS = 0.25
-_CONDITIONS_PER_NEIGHBOUR = 12
+_CONDITIONS_PER_NEIGHBOUR = 20
 _PRIOR_USES = 4
 
 
-def fit(vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int, seconds: float) -> dict[str, Any]:
+def fit(
+    vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int, min_uses: int, seconds: float
+) -> dict[str, Any]:
     texts, sets = check_texts(texts, allow_empty=True), synonym_sets(synonyms)
     check_choice(order, "order", NEIGHBOURS)
+    check_count(min_uses, "min_uses")
     if not seconds > 0:
         raise ValueError(f"time_limit is {seconds!r}, but must be a number of seconds above 0.")
     if (words := sum(len(text.split()) for text in texts)) < FEWEST_WORDS:
@@ -42,11 +45,14 @@ def fit(vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int,
     with progress("Fitting", len(sets)) as bar:
         for row, found in enumerate(sets):
             fitting = [use for use in uses[row] if use.fits]
-            timed_out += not _fit_set(found, fitting, +typical[found["part_of_speech"]], order, seconds)
+            if len(fitting) >= (min_uses if order else 1):  # order 0 keeps no frequencies, so it needs no counts
+                timed_out += not _fit_set(found, fitting, +typical[found["part_of_speech"]], order, seconds)
             found["while_decoding"] = _misfit_share(found, uses[row]) <= MOST_MISFITS
             bar.update()
     if not any(found["pool"] for found in sets):
-        raise ValueError("The texts hardly use the synonyms. Add texts, or pass synonyms= in their language.")
+        raise ValueError(
+            "The texts hardly use the synonyms. Add texts, lower min_uses=, or pass synonyms= in their language."
+        )
     for found, share in zip(sets, _longer_word_shares(vocabulary, sets, texts), strict=True):
         found["while_decoding"] &= share <= MOST_MISFITS
     if timed_out:
@@ -59,9 +65,7 @@ def fit(vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int,
 
 
 def _fit_set(found: SynonymSet, uses: Sequence[Use], typical: Counter[str], order: int, seconds: float) -> bool:
-    """Returns false after a time-out. A set that the texts never use has no frequencies to keep, and stays unmarked."""
-    if not uses:
-        return True
+    """Returns false after a time-out."""
     frequency = Counter({name: _PRIOR_USES * count / typical.total() for name, count in typical.items()})
     frequency.update(use.condition for use in uses)
     common = frequency.most_common(max(1, _CONDITIONS_PER_NEIGHBOUR * order))

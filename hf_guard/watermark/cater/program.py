@@ -11,8 +11,8 @@ import numpy as np
 
 ALPHA = 0.01
 POOL_SIZE = 16
-# How far above the optimum a solution may lie. On its own it would allow two words' shares to move by 0.09.
-SLACK = 0.015
+# How far above the optimum a solution may lie. On its own it would allow two words' shares to move by 0.05.
+SLACK = 0.005
 _SAMPLES = 4096
 
 
