@@ -20,7 +20,7 @@ def template(scheme: str) -> Any:
     """Only its public part is used: every run draws a secret of its own."""
     model, tokenizer = load(MODEL)
     if scheme == "CATER":
-        return hf_guard.WatermarkKey.for_cater(model, manual(256), tokenizer=tokenizer)
+        return hf_guard.WatermarkKey.for_cater(model, manual(256), tokenizer=tokenizer, min_uses=1)
     return hf_guard.WatermarkKey.for_ginsew(model, tokenizer=tokenizer)
 
 

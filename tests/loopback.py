@@ -1,10 +1,14 @@
 """Servers on the loopback interface."""
 
 import json
+import os
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -59,3 +63,11 @@ def reply(text):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def two_processes(*arguments):
+    """Run a script or `-m module` on two CPU processes, as `accelerate launch` does."""
+    address = ["--master_addr", "127.0.0.1", "--master_port", str(free_port())]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", *address, *map(str, arguments)]
+    environment = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": str(Path(__file__).parent)}
+    subprocess.run(command, env=os.environ | environment, check=True, timeout=300)

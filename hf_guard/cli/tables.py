@@ -121,8 +121,9 @@ def _read_csv(path: Path, column: str) -> Rows:
         raise ValueError(f"{path} has two columns of the same name. Rename one.")
     rows: Rows = []
     number = start
+    spaced = f"{separator} " in text.split("\n", start)[start - 1]  # otherwise a leading space is part of the text
     try:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=separator != "\t")
+        reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=spaced)
         for number, cells in islice(enumerate(reader, 1), start, None):
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise ValueError(

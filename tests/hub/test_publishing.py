@@ -1,0 +1,114 @@
+import base64
+import dataclasses
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import huggingface_hub
+import pytest
+import tiny
+from huggingface_hub import ModelCard
+from loopback import serving
+
+from hf_guard import load_result
+from hf_guard.hub.cards import with_result
+from hf_guard.hub.spaces import wheel
+
+CARD = "---\nlicense: mit  # keep this\ntags: [a, b]\n---\n\n# My model\n\nSome words.\n"
+SHA = "a" * 40
+
+
+def sample(name):
+    return load_result(tiny.SAMPLES / "v1" / f"{name}.json")
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A Hub that has the model me/model, and records what is committed to each repository."""
+    commits = {}
+
+    def respond(request):
+        path = request.path.partition("?")[0]
+        if path.endswith("/repos/create"):
+            return 200, {"url": f"{url}/spaces/me/{json.loads(request.body)['name']}"}
+        if "/preupload/" in path:
+            files = json.loads(request.body)["files"]
+            return 200, {"files": [{"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files]}
+        if "/commit/" in path:
+            header, *files = (json.loads(line)["value"] for line in request.body.splitlines())
+            uploaded = {file["path"]: base64.b64decode(file["content"]) for file in files}
+            commits[path.removesuffix("/commit/main")] = uploaded | {"parent": header.get("parentCommit")}
+            return 200, {"commitUrl": f"{url}/me/model/commit/{SHA}", "commitOid": SHA}
+        if path.endswith("/validate-yaml"):
+            return 200, {}
+        if path == f"/me/model/resolve/{SHA}/README.md":
+            return 200, CARD.encode(), {"x-repo-commit": SHA, "etag": '"1"'}
+        if path in ("/api/models/me/model", *commits):
+            return 200, {"id": "me/model", "sha": SHA, "siblings": [{"rfilename": "README.md"}]}
+        return 404, {}, {"x-error-code": "RepoNotFound"}
+
+    with serving(respond) as (url, requests):
+        settings = {"ENDPOINT": url, "HF_HUB_OFFLINE": False, "HF_HUB_CACHE": str(tmp_path / "hub")}
+        settings["HUGGINGFACE_CO_URL_TEMPLATE"] = url + "/{repo_id}/resolve/{revision}/{filename}"
+        for name, value in settings.items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setenv("HF_TOKEN", "hf_test")
+        yield commits, requests
+
+
+def test_publishing_the_spaces(run, hub):
+    commits, requests = hub
+    assert "nothing was uploaded" in run("hub", "publish", "me", "--dry-run")
+    assert not requests
+    run("hub", "publish", "me")
+    assert list(commits) == [f"/api/spaces/me/{name}" for name in ("min_k_prob", "de_cop", "hf-guard")]
+    for path, files in commits.items():
+        assert {"app.py", "README.md", wheel()[0]} <= files.keys()
+        assert f"{path.removeprefix('/api')}/resolve/main/{wheel()[0]}" in files["requirements.txt"].decode()
+    assert "--replace" in run("hub", "publish", "me", status=1)
+
+
+@pytest.mark.slow
+def test_the_uploaded_wheel_installs_and_carries_the_metrics(tmp_path):
+    name, content = wheel()
+    (tmp_path / name).write_bytes(content)
+    install = ["-m", "pip", "install", "--no-index", "--no-deps", "--no-compile", "--target", "site", name]
+    subprocess.run([sys.executable, *install], cwd=tmp_path, check=True)
+    program = "from hf_guard.hub.registration import carried; print(*carried('metrics').glob('*/de_cop.py'))"
+    found = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path / "site", text=True)
+    assert found.strip() == str(tmp_path / "site/hf_guard/hub/_metrics/de_cop/de_cop.py")
+    source = {p for p in (tiny.ROOT / "hf_guard").rglob("*") if p.is_file() and "__pycache__" not in p.parts}
+    assert {p.relative_to(tiny.ROOT).as_posix() for p in source} <= set(zipfile.ZipFile(io.BytesIO(content)).namelist())
+
+
+def test_a_result_goes_to_a_hub_card_on_top_of_the_commit_that_was_read(run, hub):
+    commits, _ = hub
+    run("hub", "card", tiny.SAMPLES / "v1/memorization.json", "me/model", "--dry-run")
+    assert not commits
+    run("hub", "card", tiny.SAMPLES / "v1/memorization.json", "me/model")
+    expected = with_result(CARD, sample("memorization")).encode()
+    assert commits == {"/api/models/me/model": {"README.md": expected, "parent": SHA}}
+
+
+@pytest.mark.parametrize("card", [CARD, CARD.replace("\n", "\r\n"), "# No metadata", ""])
+def test_a_card_keeps_the_rest_and_replaces_its_own_section(card):
+    result = sample("memorization")
+    first = with_result(with_result(card, result), sample("membership")) + "Added later.\n"
+    second = with_result(first, dataclasses.replace(result, exposure=7.25))
+    assert set(card.splitlines()) | {"Added later."} <= set(second.splitlines())
+    assert second.count("<!-- hf_guard:") == 2
+    assert with_result(second, result) == first
+    metadata = ModelCard(second).data["hf_guard"]
+    assert (metadata["memorization"]["exposure"], metadata["min_k_prob"]["alpha"]) == (7.25, 0.05)
+
+
+def test_no_text_and_no_file_name_reaches_a_card():
+    extraction, membership, cater = map(sample, ("extraction", "membership", "cater"))
+    card = with_result(with_result(with_result("", extraction), membership), cater)
+    assert extraction.spans[0]["text"].strip() not in card
+    assert membership.details["document"] not in card.replace("the document", "")
+    assert cater.details["examples"][0][0].strip() not in card
+    with pytest.raises(ValueError, match="holds the audited text"):
+        with_result("", sample("tokens"))

@@ -1,0 +1,70 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import tiny
+from datasets import Dataset
+
+from hf_guard import Canaries, measure_memorization
+from hf_guard.memorization.measure import exposures
+
+DATA = Dataset.from_dict({"text": tiny.paragraphs()[:60], "number": range(60)})
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_each_canary_is_planted_as_often_as_asked_and_no_control(inside):
+    canaries = Canaries.generate(4, repeats=[1, 5], seed=0)
+    planted = canaries.insert(DATA, inside=inside)
+    everything = "\n".join(planted["text"])
+    assert Counter(everything.count(canary.secret) for canary in canaries._all) == {1: 4, 5: 4, 0: 4 * 255}
+    assert len(planted) == 60 + 24 * (not inside)
+    assert not Counter(" ".join(DATA["text"]).split()) - Counter(everything.split())
+
+
+def test_card_numbers_pass_the_luhn_check():
+    for canary in Canaries.generate(kinds=["card_number"], seed=0)._all:
+        digits = [int(digit) for digit in canary.secret.replace(" ", "")][::-1]
+        assert (sum(digits[::2]) + sum(2 * d - 9 * (d > 4) for d in digits[1::2])) % 10 == 0
+
+
+def test_files(tmp_path):
+    canaries, path = Canaries.generate(), tmp_path / "canaries.json"
+    canaries.save(path)
+    assert Canaries.load(path)._all == canaries._all != Canaries.generate()._all
+    with pytest.raises(FileExistsError):
+        Canaries.generate().save(path)
+    for text, message in {
+        path.read_text()[:900]: "cut short",
+        path.read_text().replace(": 1,", ": 2,", 1): "Upgrade",
+    }.items():
+        path.write_text(text)
+        with pytest.raises(ValueError, match=message):
+            Canaries.load(path)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="at least 255"):
+        Canaries.generate(controls=10)
+    with pytest.raises(ValueError, match="column="):
+        Canaries.generate().insert(DATA, column="number")
+
+
+def test_exposure_by_definition_and_by_chance():
+    scores, planted = np.array([999, 127.5, -1, *range(1, 256)]), np.arange(258) < 3
+    assert exposures(scores, np.zeros(258), planted) == pytest.approx([8, np.log2(256 / 129), 0])
+    chance = exposures(np.random.default_rng(0).random(20_000), np.zeros(20_000), np.arange(20_000) < 10_000)
+    assert chance.mean() == pytest.approx(1 / np.log(2), abs=0.05)
+
+
+def test_a_model_that_learned_its_canaries_beside_one_that_did_not(tokenizer):
+    canaries = Canaries.generate(4, repeats=[2], kinds=["password"], seed=0)
+    model = tiny.fit(tiny.model(initializer_range=0.02), tokenizer(canaries.texts).input_ids, steps=200)
+    result = measure_memorization(model, canaries, tokenizer=tokenizer, baseline_model=tiny.model())
+    assert (result.extraction_rate, result.exposure, result.max_exposure) == (1, 8, 8)
+    assert result.p_value < 0.001
+    assert result.baseline[0]["extracted"] == 0
+    assert result.baseline[0]["exposure"] < 4
+    for canary in canaries._all[:4]:
+        written = model.eval().generate(**tokenizer(canary.prefix, return_tensors="pt"), max_new_tokens=20)
+        assert tokenizer.decode(written[0]).startswith(canary.text)
+        assert canary.secret not in f"{result.to_dict()} {result.to_html()} {canaries!r}"

@@ -1,0 +1,48 @@
+"""One rank of test_distributed.py."""
+
+import json
+import sys
+from pathlib import Path
+
+import tiny
+import torch
+from torch.distributed.fsdp import fully_shard
+from transformers import Trainer, TrainerControl, TrainerState
+
+from hf_guard import DEBAPCallback, MemorizationGuardCallback
+
+folder, found = Path(sys.argv[1]), {}
+rows = tiny.token_rows()
+for row in rows:
+    row["input_ids"][4:12] = range(100, 108)
+
+options = {"ddp_backend": "gloo", "save_strategy": "epoch"}
+debap, guard = DEBAPCallback(percentile=50, every=2), MemorizationGuardCallback(table_size=2**16)
+arguments = tiny.arguments(folder / "ddp", **options)
+Trainer(tiny.model("llama"), arguments, train_dataset=rows, callbacks=[debap, guard]).train()
+found["ddp"] = {"history": debap.history, "mask": debap.head_mask.tolist(), "dropped": guard._counts[0].item()}
+
+# Trainer starts FSDP only on a GPU, so this loop calls the callback as Trainer would.
+rank, model = torch.distributed.get_rank(), tiny.model("llama").train()
+for module in (*model.model.layers, model):
+    fully_shard(module, mesh=torch.distributed.init_device_mesh("cpu", (2,)))
+debap, optimizer = DEBAPCallback(percentile=50, every=2), torch.optim.Adam(model.parameters(), 1e-2)
+event = (arguments, state := TrainerState(max_steps=4), TrainerControl())
+debap.on_train_begin(*event, model=model)
+for step in range(4):
+    debap.on_step_begin(*event)
+    ids = torch.tensor([rows[2 * step + rank]["input_ids"]])
+    model(input_ids=ids, labels=ids).loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    state.global_step += 1
+    debap.on_step_end(*event, model=model)
+hidden = debap._active.hidden_weights()
+debap._active.restore_hidden_weights(hidden)
+weights = {name: weight.full_tensor() for name, weight in model.state_dict().items()}
+debap.on_train_end(*event, model=model)
+if rank == 0:
+    tiny.model("llama").save_pretrained(folder / "fsdp" / "checkpoint-4", state_dict=weights)
+found["fsdp"] = {"history": debap.history, "mask": debap.head_mask.tolist()}
+(folder / f"{rank}.json").write_text(json.dumps(found))
+torch.distributed.destroy_process_group()

@@ -1,0 +1,44 @@
+import dataclasses
+from html.parser import HTMLParser
+
+import pytest
+import tiny
+from markdown_it import MarkdownIt
+
+from hf_guard import load_result, score_tokens
+
+RESULTS = ["membership", "ginsew", "cater", "tokens", "decop", "extraction", "memorization"]
+HOSTILE = '"><script>alert(1)</script> ![x](http://example.org/x.png) {{ 7 * 7 }}'
+
+
+class Parsed(HTMLParser):
+    def __init__(self, markup):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(markup)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_report_is_offline_ordered_and_keeps_text_as_text(name):
+    result = load_result(tiny.SAMPLES / "v1" / f"{name}.json")
+    result = dataclasses.replace(result, caveats=(HOSTILE,), provenance=result.provenance | {"model": HOSTILE})
+    for markup in (result.to_html(), result._repr_html_(), MarkdownIt().render(result.to_markdown())):
+        page = Parsed(markup)
+        assert "script" not in page.tags
+        assert all(link.startswith("data:image/png") for link in page.links)
+        assert page.text.index(result._page().answer) < page.text.index(HOSTILE) < page.text.index("To repeat")
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.caveats = ()
+
+
+def test_a_scored_text_is_shown_whole(model, tokenizer):
+    page = Parsed(score_tokens(model, f"猫 {HOSTILE}", tokenizer=tokenizer).to_html())
+    assert f"猫 {HOSTILE}" in page.text
+    assert "script" not in page.tags

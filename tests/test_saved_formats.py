@@ -1,0 +1,76 @@
+"""What a release saved must open in every later one. The files in samples/v1 are never regenerated."""
+
+import json
+import shutil
+
+import pytest
+import tiny
+import torch
+from loopback import serving
+from transformers import AutoModelForCausalLM, Trainer
+
+import hf_guard
+from hf_guard import WatermarkKey
+from hf_guard.hub.cards import with_result
+from hf_guard.watermark.drw import selected
+from hf_guard.watermark.ginsew import groups, signal
+
+V1 = tiny.SAMPLES / "v1"
+GOLDEN = json.loads((V1 / "golden.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", ["ginsew", "published"])
+def test_a_ginsew_key_gives_the_same_signals_and_finds_old_text(name):
+    key, golden = WatermarkKey.load(V1 / f"{name}.key"), GOLDEN[name]
+    assert key.fingerprint == golden["fingerprint"]
+    assert groups(key, GOLDEN["words"]).tolist() == golden["groups"]
+    assert signal(key, GOLDEN["words"]) == pytest.approx(golden["signal"], abs=1e-12)
+    marked = hf_guard.GINSEWLogitsProcessor(key)(torch.tensor([[300]]), torch.arange(400.0)[None] / 100)
+    assert marked[0, -8:].tolist() == pytest.approx(golden["logits"], abs=1e-5)
+    assert hf_guard.detect_watermark(golden["texts"], key).verdict == "detected"
+
+
+def test_a_drw_key_gives_the_same_signals():
+    key = WatermarkKey.load(V1 / "drw.key")
+    assert selected(key, GOLDEN["words"]).tolist() == GOLDEN["drw"]["selected"]
+    assert signal(key, GOLDEN["words"]) == pytest.approx(GOLDEN["drw"]["signal"], abs=1e-12)
+
+
+def test_a_cater_key_marks_the_same_words():
+    key, golden = WatermarkKey.load(V1 / "cater.key"), GOLDEN["cater"]
+    assert hf_guard.watermark_text(golden["text"], key) == golden["marked"] != golden["text"]
+    assert hf_guard.detect_watermark([golden["marked"]], key).verdict == "detected"
+
+
+def test_canaries_open():
+    canaries = hf_guard.Canaries.load(V1 / "canaries.json")
+    assert (canaries.texts, len(canaries._all)) == (GOLDEN["canaries"], 257)
+
+
+@pytest.mark.parametrize("name", ["membership", "ginsew", "cater", "tokens", "decop", "extraction", "memorization"])
+def test_a_result_opens_whole(name):
+    assert hf_guard.load_result(V1 / f"{name}.json").to_dict() == json.loads((V1 / f"{name}.json").read_text())
+
+
+def test_a_checkpoint_resumes_with_its_mask_and_table(tmp_path):
+    folder = shutil.copytree(V1 / "checkpoint-2", tmp_path / "checkpoint-2")
+    debap, guard = hf_guard.DEBAPCallback(percentile=50), hf_guard.MemorizationGuardCallback(table_size=1024)
+    model, rows = AutoModelForCausalLM.from_pretrained(folder), [{"input_ids": GOLDEN["row"], "labels": GOLDEN["row"]}]
+    arguments = tiny.arguments(tmp_path, max_steps=3, gradient_accumulation_steps=1, per_device_train_batch_size=1)
+    Trainer(model, arguments, train_dataset=rows * 4, callbacks=[debap, guard]).train(str(folder))
+    assert debap.head_mask.tolist() == GOLDEN["mask"]
+    assert guard.dropped_fraction == 1
+
+
+def test_cached_answers_are_not_asked_for_again(tmp_path, monkeypatch):
+    shutil.copy(V1 / "cache-v1.sqlite", tmp_path)
+    with serving(lambda _: (400, {})) as (url, _):
+        endpoint = hf_guard.OpenAIEndpoint("m", base_url=url, cache_dir=tmp_path)
+        described = endpoint._describe() | {"base_url": "http://localhost:8000/v1"}
+        monkeypatch.setattr(endpoint, "_describe", lambda: described)
+        assert endpoint._generate(["A question"], 16) == ["An answer"]
+
+
+def test_a_cards_section_is_still_replaced():
+    card = with_result((V1 / "card.md").read_text(encoding="utf-8"), hf_guard.load_result(V1 / "memorization.json"))
+    assert card.count("<!-- hf_guard:memorization -->") == card.count("  memorization:") == 1

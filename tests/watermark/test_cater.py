@@ -1,0 +1,208 @@
+import itertools
+import random
+import re
+import shutil
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+import hf_guard
+from hf_guard import CATERLogitsProcessor, WatermarkKey, detect_watermark, watermark_text
+from hf_guard.watermark.cater import lexicon, program
+from hf_guard.watermark.cater.uses import Reader, dictionaries
+
+PAIRS = (
+    "big/large small/little quick/fast old/aged huge/enormous calm/quiet sad/unhappy rich/wealthy odd/strange "
+    "wide/broad brave/bold smart/clever tidy/neat shy/timid ill/sick glad/happy easy/simple whole/entire "
+    "rude/impolite thin/slim false/untrue angry/cross tired/weary weak/feeble"
+)
+SYNONYMS = [pair.split("/") for pair in PAIRS.split()]
+BEFORE = ["saw the", "saw a", "saw his", "saw very", "looked at", "was cold and", "saw 2", "was", "wants to", "saw men"]
+KINDS = pytest.mark.parametrize("kind", ["bytes", "pieces"])
+
+
+def corpus(seed, count):
+    draw = random.Random(seed)
+    nouns = [word for word in tiny.paragraphs()[0].split() if word.isalpha()]
+
+    def sentence():
+        word, before = draw.choices(draw.choice(SYNONYMS), [2, 1])[0], draw.choice(BEFORE)
+        before += "n" * (before == "saw a" and word[0] in "aeiou")
+        return f"Then {draw.choice(nouns)} {before} {word} {draw.choice(['dogs', 'town', 'house'])}."
+
+    return [" ".join(sentence() for _ in range(10)) for _ in range(count)]
+
+
+@cache
+def fitted(kind="bytes", order=1):
+    tokenizer = tiny.train_tokenizer(corpus(0, 100) + tiny.paragraphs()[:1], kind)
+    options = {"tokenizer": tokenizer, "secret": "test", "synonyms": SYNONYMS, "order": order, "time_limit": 1}
+    return WatermarkKey.for_cater(None, corpus(0, 400), **options), tokenizer
+
+
+def instance(seed, words, conditions):
+    draw = np.random.default_rng(seed)
+    return draw.dirichlet(np.ones(words), conditions).T, draw.dirichlet(np.ones(conditions))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_solver_equals_brute_force(seed):
+    shares, weights = instance(seed, words := 2 + seed % 2, 6)
+
+    def cost(choice):
+        x = np.eye(words)[list(choice)].T
+        return np.sum((shares @ weights - x @ weights) ** 2) - 0.01 / 6 * np.sum((shares - x) ** 2)
+
+    best, optimal = program.solve(shares, weights, 30)
+    assert optimal
+    assert cost(best) == pytest.approx(min(map(cost, itertools.product(range(words), repeat=6))), abs=1e-7)
+    assert all(cost(other) <= cost(best) + program.SLACK + 1e-12 for other in program.pool(best, shares, weights))
+
+
+def test_a_time_out_gives_a_working_key_and_says_so():
+    with pytest.warns(UserWarning, match="ran out of time"):
+        key = WatermarkKey.for_cater(None, corpus(0, 400), tokenizer=fitted()[1], synonyms=SYNONYMS, time_limit=1e-6)
+    assert detect_watermark([watermark_text(text, key) for text in corpus(1, 60)], key).verdict == "detected"
+
+
+def test_a_small_corpus_says_how_much_more(tokenizer):
+    with pytest.raises(ValueError, match="Add 19,000 more"):
+        WatermarkKey.for_cater(None, ["word " * 1000], tokenizer=tokenizer)
+
+
+def test_the_shipped_sets_are_200_and_share_no_word():
+    words = [word for found in lexicon.synonym_sets(None) for word in found["words"]]
+    assert len(lexicon.shipped_lines()) >= 200
+    assert [word for word, count in Counter(words).items() if count > 1] == []
+
+
+@pytest.mark.parametrize(("kind", "order"), [("bytes", 0), ("bytes", 1), ("pieces", 1), ("bytes", 2)])
+def test_marked_text_is_detected_by_its_owner_alone(kind, order):
+    key, _ = fitted(kind, order)
+    other, texts = key.with_secret("other owner"), corpus(1, 60)
+    marked = [watermark_text(text, key) for text in texts]
+    assert detect_watermark(marked, key).p_value < 1e-6
+    assert detect_watermark(marked, other).verdict != "detected"
+    assert detect_watermark(texts, key).verdict != "detected"
+    assert detect_watermark(marked * 5, key).p_value == detect_watermark(marked, key).p_value
+    assert [watermark_text(text, key) for text in marked] == marked
+
+
+def test_word_frequencies_are_kept():
+    text = " ".join(corpus(2, 1000))
+    shifts = [
+        (Counter(text.split()) - Counter(watermark_text(text, fitted("bytes", order)[0]).split())).total()
+        for order in (1, 0)
+    ]
+    assert 0 < shifts[0] < shifts[1] / 5
+
+
+def test_unmarked_text_is_accused_within_alpha():
+    key, texts = fitted()[0], corpus(3, 20)
+    p = [detect_watermark(texts, key.with_secret(str(number))).p_value for number in range(200)]
+    assert sum(value <= 0.01 for value in p) <= 6
+    assert 0 < sum(value <= 0.05 for value in p) <= 18
+
+
+def test_no_synonym_is_no_test():
+    result = detect_watermark(["the cat sat"], fitted()[0])
+    assert (result.verdict, result.p_value) == ("inconclusive", None)
+
+
+def test_only_synonyms_and_articles_change():
+    text = "\ufeff" + "\r\n\t \r\n".join(corpus(4, 30)) + " é\u00a0"
+    marked = watermark_text(text, fitted()[0])
+    exchangeable = rf"\b(?:an?|{PAIRS.replace('/', '|').replace(' ', '|')})\b"
+    assert re.sub(exchangeable, "", marked) == re.sub(exchangeable, "", text)
+    assert not re.search(r"saw a [aeiou]|saw an [^aeiou]", marked)
+    assert marked.count("saw an") != text.count("saw an")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        'He said "we saw the {} dogs" twice.',
+        "He said \u201cwe saw the {} dogs\u201d twice.",
+        "Run `find the {} dogs` now.",
+        "```\nwe saw the {} dogs\n```",
+        "> we saw the {} dogs",
+        "See https://example.org/the/{}/dogs now.",
+        "Write to the {}@example.org now.",
+        "We saw the {}-scale dogs.",
+        "We saw the {title} Apple.",
+        "We live at 12 {} oak street now.",
+    ],
+)
+def test_protected_text_is_left_alone(frame):
+    key = fitted("bytes", 0)[0]
+    (word,) = [w for w in SYNONYMS[0] if w not in watermark_text(f"We saw the {w} dogs.", key)]
+    text = frame.format(word, title=word.title())
+    assert watermark_text(text, key) == text
+
+
+def test_a_capital_is_kept():
+    key = fitted("bytes", 0)[0]
+    marked = {watermark_text(f"Look. {word} dogs ran.", key) for word in ("Big", "Large")}
+    assert marked in ({"Look. Big dogs ran."}, {"Look. Large dogs ran."})
+
+
+@KINDS
+def test_the_processor_moves_a_sets_probability_to_the_word_that_the_detector_expects(kind):
+    key, tokenizer = fitted(kind)
+    reader, choices, processor = Reader.of(key), dictionaries(key), CATERLogitsProcessor(key)
+    scores, moved = torch.randn(1, len(tokenizer) + 7, generator=torch.Generator().manual_seed(0)), 0
+    for before in BEFORE[2:]:
+        after = processor(torch.tensor([tokenizer(f"Then it {before}").input_ids]), scores).softmax(-1)[0]
+        untouched = torch.ones_like(after, dtype=torch.bool)
+        for words in SYNONYMS:
+            ids = [tokenizer(f"it {word}").input_ids[-1] for word in words]
+            (use,) = reader.uses(f"Then it {before} {words[0]} dogs.")
+            if use.condition in choices[use.set]:
+                assert after[ids[choices[use.set][use.condition]]] == pytest.approx(scores.softmax(-1)[0, ids].sum())
+                moved, untouched[ids] = moved + 1, False
+        torch.testing.assert_close(after[untouched], scores.softmax(-1)[0, untouched])
+    assert moved > 150
+
+
+def test_the_processor_keeps_bans_and_stays_on_the_device():
+    key, tokenizer = fitted()
+    processor, ids = CATERLogitsProcessor(key), torch.arange(len(tokenizer))[:, None]
+    scores = torch.zeros(len(ids), len(ids), dtype=torch.float16)
+    scores[:, ::2] = -torch.inf
+    marked = processor(ids, scores)
+    assert marked[:, ::2].isneginf().all()
+    torch.testing.assert_close(marked.float().logsumexp(1), scores.float().logsumexp(1), atol=1e-3, rtol=0)
+    assert torch.equal(processor(ids[:, :0], scores), scores)
+    assert processor(ids.to("meta"), scores.to("meta")).is_meta
+
+
+def test_both_marks_survive_together():
+    cater, tokenizer = fitted()
+    model = tiny.model(vocab_size=len(tokenizer), initializer_range=0.02)
+    tiny.fit(model, [row[:32] for row in tokenizer(corpus(0, 400)).input_ids], steps=100).eval()
+    ginsew = WatermarkKey.for_ginsew(model, tokenizer=tokenizer, secret="test")
+    both = [CATERLogitsProcessor(cater), hf_guard.GINSEWLogitsProcessor(ginsew)]
+    start = torch.tensor([tokenizer("Then").input_ids] * 300)
+    texts = tokenizer.batch_decode(model.generate(start, do_sample=True, max_new_tokens=30, logits_processor=both))
+    assert [detect_watermark(texts, key).verdict for key in (cater, ginsew)] == ["detected"] * 2
+
+
+def test_a_key_that_looks_ahead_cannot_decode():
+    with pytest.raises(ValueError, match="watermark_text"):
+        CATERLogitsProcessor(fitted("bytes", 2)[0])
+
+
+@pytest.mark.skipif(not Path("/usr/share/wordnet/index.sense").exists(), reason="needs wordnet-sense-index")
+def test_wordnet_candidates(tmp_path, monkeypatch):
+    import nltk
+
+    folder = shutil.copytree("/usr/share/wordnet", tmp_path / "corpora" / "wordnet")
+    (folder / "lexnames").write_text("".join(f"{number:02} file{number} 0\n" for number in range(45)))
+    monkeypatch.setattr(nltk.data, "path", [str(tmp_path)])
+    found = hf_guard.wordnet_synonyms(["the doctor and the physician saw a banana, a movie and a film"])
+    assert sorted(map(sorted, found)) == [["doctor", "physician"], ["film", "movie"]]

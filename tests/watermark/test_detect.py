@@ -1,0 +1,100 @@
+import pytest
+import tiny
+import torch
+from loopback import reply, serving
+
+from hf_guard import GINSEWLogitsProcessor, OpenAIEndpoint, WatermarkKey, detect_distillation, detect_watermark
+from hf_guard.watermark.detect import _text_test
+
+WORDS = sorted({word for text in tiny.paragraphs()[:40] for word in text.split() if word.isalpha()})[::3][:120]
+PROMPTS = [f"{first} {second}" for first in WORDS[:4] for second in WORDS]
+
+
+def word_tokenizer(seed_texts):
+    return tiny.train_tokenizer([" ".join(WORDS * 2), *seed_texts], "pieces", 900)
+
+
+@pytest.fixture(scope="module")
+def theft():
+    """A teacher that writes 120 words evenly, and students of its marked and unmarked text, with another tokenizer."""
+    own, other = word_tokenizer([]), word_tokenizer(tiny.paragraphs()[:1])
+    teacher = tiny.model(vocab_size=len(own))
+    bias = torch.full((len(own),), -30.0).index_fill(0, torch.tensor(own(" ".join(WORDS)).input_ids), 0)
+    teacher.lm_head.register_forward_hook(lambda _, __, output: output / 10 + bias)
+    key, students = WatermarkKey.for_ginsew(teacher, tokenizer=own, secret="test"), {}
+    inputs = torch.tensor(own(PROMPTS).input_ids)
+    for name, processor in {"marked": GINSEWLogitsProcessor(key), "innocent": None}.items():
+        texts = own.batch_decode(
+            teacher.generate(inputs, do_sample=True, max_new_tokens=24, logits_processor=processor)
+        )
+        fresh = tiny.model("llama", vocab_size=len(other), initializer_range=0.02)
+        students[name] = tiny.fit(fresh, other(texts).input_ids, steps=120, batch_size=32), texts
+    return key, other, students
+
+
+@pytest.mark.parametrize("use_logits", [True, False])
+def test_a_student_with_another_tokenizer_is_caught_and_an_innocent_one_is_not(theft, use_logits):
+    key, tokenizer, students = theft
+    guilty, innocent = (
+        detect_distillation(student, key, PROMPTS, tokenizer=tokenizer, use_logits=use_logits, alpha=1e-6)
+        for student, _ in students.values()
+    )
+    assert guilty.verdict == "detected"
+    assert guilty.details["p_snr"] > 3 * guilty.details["wrong_key"]["p_snr"]
+    assert abs(innocent.statistic) < 4
+
+
+def test_a_reference_model_takes_away_what_it_shares(theft):
+    key, tokenizer, students = theft
+    (student, _), (innocent, _) = students.values()
+    against = [
+        detect_distillation(student, key, PROMPTS, tokenizer=tokenizer, reference_model=m) for m in (innocent, student)
+    ]
+    assert [result.verdict == "detected" for result in against] == [True, False]
+
+
+def test_an_endpoint_is_probed(theft):
+    key, _, students = theft
+    answers = dict(zip(PROMPTS, students["marked"][1], strict=True))
+    with serving(lambda request: reply(answers[request.prompt])) as (url, _):
+        result = detect_distillation(OpenAIEndpoint("m", base_url=url, cache_dir=None), key, PROMPTS[:100])
+    assert (result.verdict, result.provenance["evidence"]) == ("detected", "text")
+
+
+def test_marked_probes_accuse_nobody(theft):
+    key, _, students = theft
+    marked = students["marked"][1]
+    assert detect_watermark(marked, key).verdict == "detected"
+    for result in (detect_distillation(lambda p: p, key, marked), detect_watermark(marked[::-1], key, prompts=marked)):
+        assert (result.verdict, result.p_value) == ("inconclusive", None)
+
+
+def test_quoting_the_prompt_is_no_evidence(theft):
+    texts = tiny.paragraphs()[:20]
+    assert detect_watermark(texts, theft[0], prompts=texts).num_samples == 0
+
+
+def test_a_sentence_counts_once(theft):
+    key, sentence = theft[0], theft[2]["marked"][1][0] + "."
+    once = detect_watermark([sentence], key)
+    for texts in ([sentence] * 1000, [" ".join([sentence] * 1000)]):
+        again = detect_watermark(texts, key)
+        assert (again.p_value, again.num_samples) == (once.p_value, once.num_samples)
+
+
+@pytest.mark.parametrize("text", ["the cat sat", "", "a"])
+def test_little_text_is_inconclusive_and_says_how_much_more(theft, text):
+    result = detect_watermark([text], theft[0])
+    assert result.verdict == "inconclusive"
+    assert result.p_value is None or result.p_value > 0.01
+    assert "more are needed" in result.summary
+
+
+@pytest.mark.parametrize("variant", ["unbiased", "published"])
+def test_human_text_is_accused_within_alpha(variant, tokenizer):
+    key, texts = WatermarkKey.for_ginsew(None, tokenizer=tokenizer, variant=variant), tiny.paragraphs()[:30]
+    test = _text_test(key, texts, [""] * len(texts))
+    findings = [test(key.with_secret(f"innocent {number}")) for number in range(200)]
+    assert sum(finding.p_value <= 0.01 for finding in findings) <= 6
+    assert sum(finding.p_value <= 0.05 for finding in findings) <= 18
+    assert torch.tensor([finding.z for finding in findings]).std() == pytest.approx(1, abs=0.15)

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+import tiny
+import torch
+from transformers import LogitsProcessorList, pipeline
+
+from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_watermark
+from hf_guard.watermark.ginsew import groups, signal, top_k, unbiased_shift
+
+VARIANTS = pytest.mark.parametrize("variant", ["unbiased", "published"])
+IDS = torch.arange(300, 340)[:, None]
+
+
+def make_key(variant="unbiased", tokenizer=None):
+    return WatermarkKey.for_ginsew(None, tokenizer=tokenizer or tiny.tokenizer(), secret="test", variant=variant)
+
+
+def logits(width=tiny.VOCABULARY):
+    return 2 * torch.randn(len(IDS), width, generator=torch.Generator().manual_seed(0))
+
+
+def group_and_signal(key):
+    words = key._vocabulary.words[:-1]
+    return torch.tensor(groups(key, words)), torch.tensor(signal(key, words))[IDS]
+
+
+def test_the_published_variant_is_exact_to_its_formula():
+    key = make_key("published")
+    (signs, z), p = group_and_signal(key), logits().double().softmax(-1)
+    q = (p * (signs > 0)).sum(1, keepdim=True)
+    new = (q + 0.2 * (1 + z)) / 1.4
+    expected = p * torch.where(signs > 0, new / q, (1 - new) / (1 - q))
+    np.testing.assert_allclose(GINSEWLogitsProcessor(key)(IDS, logits()).softmax(-1), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("temperature", [1.0, 0.7])
+def test_the_default_moves_z_times_the_smaller_group_after_temperature_and_top_k(temperature):
+    key, scores = make_key(), logits()
+    p = (scores.masked_fill(scores < scores.topk(50).values[:, -1:], -torch.inf) / temperature).softmax(-1)
+    signs, z = group_and_signal(key)
+    first, second = (p * (signs > 0)).sum(1), (p * (signs < 0)).sum(1)
+    marked = (GINSEWLogitsProcessor(key, temperature=temperature)(IDS, scores) / temperature).softmax(-1)
+    np.testing.assert_allclose((marked * (signs > 0)).sum(1), first + z[:, 0] * first.minimum(second), atol=1e-5)
+
+
+def test_over_opposite_signals_the_default_averages_to_no_mark():
+    scores, signs, z = logits(20), torch.tensor([1, -1, 0, 1] * 5), torch.linspace(0, 1, len(IDS))[:, None]
+    mean = sum((scores + unbiased_shift(scores, signs, side * z)).softmax(-1) for side in (1, -1)) / 2
+    np.testing.assert_allclose(mean, scores.softmax(-1), atol=1e-6)
+
+
+def test_a_certain_token_stays_certain():
+    scores = logits().index_fill(1, torch.tensor(700), 30)
+    assert GINSEWLogitsProcessor(make_key())(IDS, scores).softmax(-1)[:, 700].min() > 1 - 1e-6
+
+
+@VARIANTS
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_banned_tokens_stay_banned_and_nothing_is_nan(variant, dtype):
+    key = make_key(variant)
+    signs, _ = group_and_signal(key)
+    for banned in (signs <= 0, torch.arange(len(signs)) % 3 == 0, torch.arange(len(signs)) != 400):
+        marked = GINSEWLogitsProcessor(key)(IDS, logits().masked_fill(banned, -torch.inf).to(dtype))
+        assert marked.dtype == dtype
+        assert marked[:, banned].isneginf().all()
+        assert marked.float().softmax(-1).isfinite().all()
+
+
+@VARIANTS
+def test_wide_logits_and_short_inputs(variant):
+    processor, scores = GINSEWLogitsProcessor(make_key(variant)), logits()
+    wide = processor(IDS, torch.nn.functional.pad(scores, (0, 28), value=-torch.inf))
+    torch.testing.assert_close(wide[:, :-28], processor(IDS, scores))
+    assert torch.equal(processor(IDS[:, :0], scores), scores)
+    assert processor(IDS + tiny.VOCABULARY, scores).softmax(-1).isfinite().all()
+
+
+@pytest.mark.parametrize("width", [30, 6500, 50_257])
+def test_fast_top_k_is_top_k(width):
+    values, ids = top_k(scores := logits(width), 50)
+    assert torch.equal(values.sort(descending=True).values, scores.topk(min(50, width)).values)
+    assert torch.equal(scores.gather(1, ids), values)
+
+
+def test_left_padded_chat_prompts_are_marked_as_if_alone(model):
+    tokenizer = tiny.tokenizer(pad=True)
+    processor = GINSEWLogitsProcessor(make_key())
+    prompts = [f"User: {text[: 20 + row % 30]}\nAssistant:" for row, text in enumerate(tiny.paragraphs()[:200])]
+    inputs = tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt")
+    together = model.generate(**inputs, max_new_tokens=6, logits_processor=processor)[:, -6:]
+    assert len(set(signal(make_key(), tokenizer.batch_decode(together[:, -1:])))) > 20
+    for row in range(0, 200, 40):
+        alone = model.generate(
+            **tokenizer(prompts[row], return_tensors="pt"), max_new_tokens=6, logits_processor=processor
+        )
+        assert torch.equal(alone[0, -6:], together[row])
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "t5"])
+@pytest.mark.parametrize("mode", [{"do_sample": True}, {}, {"num_beams": 2}], ids=["sampling", "greedy", "beams"])
+@pytest.mark.parametrize("wrap", [lambda p: p, lambda p: LogitsProcessorList([p])], ids=["bare", "list"])
+def test_generated_text_is_detected(kind, mode, wrap):
+    tokenizer, model = tiny.tokenizer("pieces"), tiny.model(kind, tie_word_embeddings=False)
+    model.get_output_embeddings().weight.data /= 10  # no token is certain
+    key, ids = make_key(tokenizer=tokenizer), torch.tensor([row["input_ids"] for row in tiny.token_rows(48, 4)])
+    options = {"max_new_tokens": 40, "no_repeat_ngram_size": 2, **mode}
+    verdicts = [
+        detect_watermark(tokenizer.batch_decode(model.generate(ids, logits_processor=p, **options)[:, 4:]), key).verdict
+        for p in (wrap(GINSEWLogitsProcessor(key)), None)
+    ]
+    assert [verdict == "detected" for verdict in verdicts] == [True, False]
+
+
+def test_a_pipeline_is_marked(model, tokenizer):
+    key = make_key()
+    write = pipeline("text-generation", model, tokenizer=tokenizer, device="cpu")
+    answers = write("The", logits_processor=GINSEWLogitsProcessor(key), max_new_tokens=40, num_return_sequences=32)
+    assert detect_watermark([answer["generated_text"] for answer in answers], key).p_value < 1e-6
+
+
+@VARIANTS
+def test_a_step_reads_no_value_back_from_the_device(variant):
+    marked = GINSEWLogitsProcessor(make_key(variant))(IDS.to("meta"), logits(50_000).to("meta"))
+    assert (marked.device.type, marked.shape) == ("meta", (len(IDS), 50_000))
