@@ -1,24 +1,29 @@
 """Steal a CATER-marked model, then try to catch the student from its text alone.
 
-pythia-70m answers 2,000 prompts with 32 tokens each, through CATERLogitsProcessor. A pythia-70m student trains on
-them for one epoch, and is asked 2,000 new prompts. Key 0 is for tuning, and is not reported.
+pythia-70m answers 4,000 prompts with 32 tokens each. The key is fitted to those answers, and `watermark_text` marks
+them. A pythia-70m student trains on them, and is asked 4,000 new prompts. Key 0 is for tuning, and is not reported.
 """
 
-from cater_text import fitted, paragraphs, with_secret
+from functools import partial
+
+from cater_text import fitted, with_secret
 from common import openings, parser, saved
 from distillation import TEACHER, answers_of, figures, teacher, trained_student
 
-from hf_guard import CATERLogitsProcessor, detect_distillation, detect_watermark
+from hf_guard import detect_distillation, detect_watermark, watermark_text
 
-ANSWERS = PROBES = 2000
+ANSWERS = PROBES = 4000
+SCHEDULES = {"thorough": {"learning_rate": 2e-4, "epochs": 2}, "light": {"learning_rate": 5e-5}}
 
 
-def run(folder, number):
-    key, name = with_secret(fitted("wikitext", paragraphs(folder, "valid")), number), f"cater-{number}"
-    prompts = openings(folder, "valid", 4000)[:ANSWERS]
-    probes = [probe for probe in openings(folder, "test", 4000) if probe not in prompts][:PROBES]
-    marked = answers_of(name, prompts, seed=number, logits_processor=CATERLogitsProcessor(key))
-    replies = answers_of(f"student-{name}", probes, model=trained_student(name, TEACHER, prompts, marked))
+def run(folder, number, schedule):
+    prompts, name = openings(folder, "valid", ANSWERS), f"cater-{schedule}-{number}"
+    probes = [probe for probe in openings(folder, "test", PROBES + 500) if probe not in prompts][:PROBES]
+    answers = answers_of("unmarked-4000", prompts)
+    key = with_secret(fitted("answers", answers), number)
+    marked = [watermark_text(answer, key) for answer in answers]
+    student = trained_student(name, TEACHER, prompts, marked, **SCHEDULES[schedule])
+    replies = answers_of(f"student-{name}", probes, model=student)
     result = detect_distillation(lambda _: replies, key, probes, reference_model=teacher())
     return {
         "teacher": figures(detect_watermark(marked, key, prompts=prompts)),
@@ -30,6 +35,7 @@ def run(folder, number):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("keys", nargs="*", type=int, default=[1, 2, 3])
+    arguments.add_argument("--schedule", choices=SCHEDULES, default="thorough")
     chosen = arguments.parse_args()
     for number in chosen.keys:
-        saved(f"cater/student-{number}", lambda number=number: run(chosen.wikitext, number))
+        saved(f"cater/student-{chosen.schedule}-{number}", partial(run, chosen.wikitext, number, chosen.schedule))

@@ -56,12 +56,13 @@ def answers_of(name, prompts, *, model=TEACHER, seed=0, **options):
     return saved(f"answers/{name}", lambda: generate(*load(model), prompts, seed=seed, **options), show=False)
 
 
-def trained_student(name, base, prompts, answers):
+def trained_student(name, base, prompts, answers, **schedule):
     folder = RESULTS / "students" / name
     if not (folder / "tokenizer.json").exists():
         model, tokenizer = load(base)
         pairs = zip(tokenizer(prompts).input_ids, tokenizer(answers).input_ids, strict=True)
-        train(model, [pair for pair in pairs if pair[1]], learning_rate=LEARNING_RATES[base]).save_pretrained(folder)
+        schedule = {"learning_rate": LEARNING_RATES[base]} | schedule
+        train(model, [pair for pair in pairs if pair[1]], **schedule).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
     return folder
 

@@ -11,15 +11,16 @@ import numpy as np
 
 ALPHA = 0.01
 POOL_SIZE = 16
-# How far above the optimum a solution may lie. On its own it would allow two words' shares to move by 0.05.
+# How far above the optimum's a solution's frequency term may lie: two words' shares may move by 0.05. The other
+# term spans at most 2 * ALPHA.
 SLACK = 0.005
 _SAMPLES = 4096
 
 
-def objective(solutions: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def objective(solutions: np.ndarray, shares: np.ndarray, weights: np.ndarray, alpha: float = ALPHA) -> np.ndarray:
     """`|W c - X c|^2 - alpha / |C| * |W - X|^2` for `solutions` `[n, conditions]`."""
     difference = shares - (solutions[:, None] == np.arange(len(shares))[:, None])
-    return ((difference @ weights) ** 2).sum(1) - ALPHA / len(weights) * (difference**2).sum((1, 2))
+    return ((difference @ weights) ** 2).sum(1) - alpha / len(weights) * (difference**2).sum((1, 2))
 
 
 def solve(shares: np.ndarray, weights: np.ndarray, seconds: float) -> tuple[np.ndarray, bool]:
@@ -49,7 +50,7 @@ def _samples(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def pool(best: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`best`, then near-optimal solutions, each as far as possible from the earlier ones in how much text it covers."""
     samples = _samples(shares, weights)
-    near = samples[objective(samples, shares, weights) <= objective(best[None], shares, weights)[0] + SLACK]
+    near = samples[objective(samples, shares, weights, 0) <= objective(best[None], shares, weights, 0)[0] + SLACK]
     found, distance = [best], (near != best) @ weights
     while len(found) < POOL_SIZE and len(near) and distance.max() > 0:
         found.append(near[distance.argmax()])
