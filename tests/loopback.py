@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
+from urllib.request import urlopen
 
 
 class Request(NamedTuple):
@@ -41,7 +43,8 @@ def serving(respond):
             for name, value in (headers | dict(*extra)).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(content * (self.command != "HEAD"))
+            with suppress(ConnectionError):  # the client has timed out
+                self.wfile.write(content * (self.command != "HEAD"))
 
         do_GET = do_POST = do_PUT = do_HEAD = answer
 
@@ -71,3 +74,13 @@ def two_processes(*arguments):
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", *address, *map(str, arguments)]
     environment = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": str(Path(__file__).parent)}
     subprocess.run(command, env=os.environ | environment, check=True, timeout=300)
+
+
+def wait_for(url, server):
+    for _ in range(900):
+        try:
+            return urlopen(url).close()
+        except OSError:
+            assert server.poll() is None
+            time.sleep(0.2)
+    raise TimeoutError(url)

@@ -1,13 +1,11 @@
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
-from urllib.request import urlopen
 
 import pytest
 import tiny
-from loopback import free_port, reply, serving
+from loopback import free_port, reply, serving, wait_for
 
 from hf_guard import OpenAIEndpoint, score_decop, score_membership
 from hf_guard.backends.local import LocalModel
@@ -105,13 +103,7 @@ def test_transformers_serve_answers_as_the_model_does(tmp_path):
     command = [Path(sys.executable).with_name("transformers"), "serve", tmp_path, "--device", "cpu"]
     with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)]) as server:
         try:
-            for _ in range(600):
-                try:
-                    urlopen(f"http://127.0.0.1:{port}/health").close()
-                    break
-                except OSError:
-                    assert server.poll() is None
-                    time.sleep(0.2)
+            wait_for(f"http://127.0.0.1:{port}/health", server)
             remote = OpenAIEndpoint(str(tmp_path), base_url=f"http://127.0.0.1:{port}/v1", cache_dir=None)
             prompts = ["What is a class?", "Name one statement."]
             expected = LocalModel(model, tokenizer)._generate(prompts, 4)

@@ -1,0 +1,50 @@
+"""The README's code and the examples, on the pretrained models that they name."""
+
+import re
+import runpy
+
+import pytest
+import tiny
+from transformers import set_seed
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("secrets.token_bytes", lambda count: b"k" * count)
+    monkeypatch.setattr("secrets.token_hex", lambda count: "0" * count)
+    set_seed(0)
+
+
+def test_readme():
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (tiny.ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL):
+        exec(block, names)
+    assert len(names["found"]["scores"]) == len(names["texts"])
+    assert names["result"].verdict == "detected"
+    assert (names["debap"].head_mask == 0).sum() == 8
+
+
+@pytest.mark.parametrize(
+    ("script", "holds"),
+    [
+        ("audit_document", lambda result: result.num_samples == 19 and result.p_value is not None),
+        ("mark_generation", lambda result: result.verdict == "detected"),
+        ("mark_finished_text", lambda result: result.verdict == "detected"),
+        ("mark_classifier", lambda result: result.verdict == "detected"),
+        ("guard_training", lambda result: result.extraction_rate == 0),
+    ],
+)
+def test_example(script, holds):
+    assert holds(runpy.run_path(str(tiny.ROOT / "examples" / f"{script}.py"))["result"])
+
+
+def test_demo(tmp_path, model_folder, capsys):
+    """On a two-layer model, since `make demo` itself takes minutes."""
+    main = runpy.run_path(str(tiny.ROOT / "examples" / "demo.py"))["main"]
+    main.__globals__["MODEL"] = model_folder
+    main()
+    assert re.search(r"AUC is .*Marked answers: detected.*1 of 8 heads", capsys.readouterr().out, re.DOTALL)
+    assert (tmp_path / "demo.html").read_text().count("<img") == 4
