@@ -1,25 +1,29 @@
 """Steal a DRW-marked SST-2 classifier with a DistilBERT student, then try to catch the student.
 
-The thief asks about 1,500 WikiText-2 sentences, cut to 16 words, and trains on the answers for two epochs.
-The owner probes with 1,500 others.
+The thief asks about 4,000 WikiText-2 sentences, cut to 10 words, and trains on the answers for three epochs.
+The owner probes with 4,000 others.
 """
 
 import random
+from functools import partial
 
+import numpy as np
 import torch
-from common import parser, saved, sentences, train
+from common import RESULTS, parser, saved, sentences, train
 from distillation import figures
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_guard import WatermarkKey, detect_distillation, watermark_classifier
 
 TEACHER, STUDENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "distilbert/distilbert-base-uncased"
-QUERIES, WORDS = 1500, 16
+QUERIES, WORDS = 4000, 10
 
 
 def inputs(folder, split):
-    found = {" ".join(text.split()[:WORDS]) for text in sentences(folder, split) if "<unk>" not in text}
-    return random.Random(0).sample(sorted(text for text in found if len(text.split()) > 5), QUERIES)
+    found = {" ".join(text.split()[:WORDS]) for text in sentences(folder, split)}
+    return random.Random(0).sample(
+        sorted(text for text in found if len(text.split()) > 5 and "<unk>" not in text), QUERIES
+    )
 
 
 @torch.no_grad()
@@ -28,36 +32,45 @@ def probabilities(model, tokenizer, texts):
     return torch.cat([model(**batch).logits.softmax(-1) for batch in batches])
 
 
-def run(folder, hard_labels):
-    teacher, tokenizer = (
-        AutoModelForSequenceClassification.from_pretrained(TEACHER),
-        AutoTokenizer.from_pretrained(TEACHER),
-    )
-    key = WatermarkKey.for_drw(TEACHER, secret="benchmark key 1", target_label="POSITIVE")
-    queries, probes = inputs(folder, "valid"), inputs(folder, "test")
+def steal(folder, key, name, hard_labels):
+    teacher = AutoModelForSequenceClassification.from_pretrained(TEACHER)
+    tokenizer, queries = AutoTokenizer.from_pretrained(TEACHER), inputs(folder, "valid")
     torch.manual_seed(1)
     with watermark_classifier(teacher, key, hard_labels=hard_labels):
         marked = probabilities(teacher, tokenizer, queries)
-    plain = torch.tensor(saved("answers/sst2", lambda: probabilities(teacher, tokenizer, queries).tolist(), show=False))
 
     def loss(model, rows):
         logits = model(**tokenizer([queries[row] for row in rows], padding=True, return_tensors="pt")).logits
         return torch.nn.functional.cross_entropy(logits, marked[rows])
 
     student = AutoModelForSequenceClassification.from_pretrained(STUDENT, num_labels=2)
-    train(student, list(range(QUERIES)), learning_rate=5e-5, epochs=2, batch_size=32, loss=loss)
-    answers = probabilities(student, tokenizer, probes).tolist()
-    expected = saved("answers/sst2-probes", lambda: probabilities(teacher, tokenizer, probes).tolist(), show=False)
-    return {
-        "top_label_changed": (marked.argmax(1) != plain.argmax(1)).float().mean().item(),
-        "with_reference": figures(
-            detect_distillation(lambda _: answers, key, probes, reference_model=lambda _: expected)
-        ),
-        "no_reference": figures(detect_distillation(lambda _: answers, key, probes)),
+    train(student, list(range(QUERIES)), learning_rate=1e-4, epochs=3, batch_size=32, loss=loss)
+    student.save_pretrained(RESULTS / "students" / name)
+    return {"marked": marked.tolist(), "answers": probabilities(student, tokenizer, inputs(folder, "test")).tolist()}
+
+
+def unmarked(folder, split):
+    def compute():
+        teacher = AutoModelForSequenceClassification.from_pretrained(TEACHER)
+        return probabilities(teacher, AutoTokenizer.from_pretrained(TEACHER), inputs(folder, split)).tolist()
+
+    return saved(f"answers/sst2-{split}", compute, show=False)
+
+
+def run(folder, labels, number):
+    key = WatermarkKey.for_drw(TEACHER, secret=f"benchmark key {number}", target_label="POSITIVE")
+    name, probes = f"drw-{labels}-{number}", inputs(folder, "test")
+    found = saved(f"answers/{name}", lambda: steal(folder, key, name, labels == "hard"), show=False)
+    references = {"with_reference": lambda _: unmarked(folder, "test"), "no_reference": None}
+    return {"top_label_changed": np.mean(np.argmax(found["marked"], 1) != np.argmax(unmarked(folder, "valid"), 1))} | {
+        case: figures(detect_distillation(lambda _: found["answers"], key, probes, reference_model=reference))
+        for case, reference in references.items()
     }
 
 
 if __name__ == "__main__":
-    folder = parser(__doc__).parse_args().wikitext
-    for name in ("soft", "hard"):
-        saved(f"drw/{name}", lambda name=name: run(folder, name == "hard"))
+    arguments = parser(__doc__)
+    arguments.add_argument("runs", nargs="*", default=["soft:1", "hard:1"], help="LABELS:KEY. Key 0 is for tuning.")
+    chosen = arguments.parse_args()
+    for labels, number in (name.split(":") for name in chosen.runs):
+        saved(f"drw/{labels}-{number}", partial(run, chosen.wikitext, labels, number))

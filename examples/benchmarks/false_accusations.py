@@ -39,8 +39,7 @@ def language_cases(folder, key):
 
 
 def classifier_case(folder, key):
-    model = drw_evidence.open_classifier(classifier.TEACHER)
-    outputs = drw_evidence.classify(key, model, None, classifier.inputs(folder, "test"))
+    outputs = drw_evidence.read_outputs(key, classifier.unmarked(folder, "test"), classifier.inputs(folder, "test"))
     return partial(drw_evidence.drw_finding, found=drw_evidence.responses(key, outputs, None))
 
 

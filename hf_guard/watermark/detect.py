@@ -22,7 +22,7 @@ Test = Callable[[WatermarkKey], Finding]
 # About how many observations give z = 5: in the marked model's own outputs, and in a lightly trained student's.
 _ENOUGH = {"ginsew": (300, 25_000), "cater": (150, 1_000), "drw": (100, 1_000)}
 _ENOUGH_WITH_REFERENCE = {"ginsew": 5_000}
-_UNITS = {"ginsew": "distinct tokens", "cater": "distinct uses of a synonym", "drw": "distinct marked inputs"}
+_UNITS = {"ginsew": "distinct tokens", "cater": "distinct uses of a synonym", "drw": "distinct inputs"}
 _MARKED_PROMPTS_P = 0.01
 _CAVEATS = (
     "The p-value is over the random choice of the key. It holds if the key was made before these outputs were seen, "

@@ -1,6 +1,5 @@
 """DRW detection: does the target class's probability follow the key's sinusoid?"""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,10 +10,9 @@ import torch
 from hf_guard.backends.base import progress
 from hf_guard.backends.loading import evaluating, is_name, load_config, load_model, load_tokenizer
 from hf_guard.checks import check_list, check_same_length
-from hf_guard.stats import sign_flip_test
+from hf_guard.stats import choice_test
 from hf_guard.watermark.drw import selected
 from hf_guard.watermark.finding import Finding, periodogram
-from hf_guard.watermark.ginsew import signal
 from hf_guard.watermark.key import WatermarkKey
 
 Outputs = dict[tuple[str, int], tuple[str, np.ndarray]]
@@ -22,6 +20,7 @@ Outputs = dict[tuple[str, int], tuple[str, np.ndarray]]
 
 _BATCH = 32
 _PRIOR_COUNT = 3
+_PHASES = 32
 
 
 class Responses(NamedTuple):
@@ -114,6 +113,8 @@ def responses(key: WatermarkKey, outputs: Outputs, reference: Outputs | None) ->
     hard = all(probabilities.max() == 1 for _, probabilities in outputs.values())
     words, values = [], []
     for place, (word, probabilities) in outputs.items():
+        if not word:
+            continue
         if reference is None:
             if hard or probabilities.argmax() == target:
                 words.append(word)
@@ -125,16 +126,19 @@ def responses(key: WatermarkKey, outputs: Outputs, reference: Outputs | None) ->
 
 
 def drw_finding(key: WatermarkKey, found: Responses) -> Finding:
-    """One term per distinct hashed word, whose sign is the sign of that word's signal."""
-    frequency = key._parameters["frequency"]
-    # cos(f g) is as likely negative as positive only over whole half-periods.
-    symmetric = key._uniform("phase", found.words) * frequency < math.pi * (frequency // math.pi)
-    kept = selected(key, found.words) & symmetric
-    if not kept.any():
+    """The mark lowers a selected word's probability in proportion to `1 - z`, and leaves other words alone.
+
+    Each distinct word's selection and phase are independent uniform draws of the key, so both count as evidence.
+    """
+    if not found.words:
         return Finding(0.0, 1.0, 0, 0, {})
-    words, places, counts = np.unique(np.array(found.words)[kept], return_inverse=True, return_counts=True)
-    totals, shrink = np.bincount(places, found.values[kept]), 1 / (counts + _PRIOR_COUNT)
+    words, places, counts = np.unique(found.words, return_inverse=True, return_counts=True)
+    totals, shrink = np.bincount(places, found.values), 1 / (counts + _PRIOR_COUNT)
     totals = np.round(totals - counts * (totals @ shrink) / (counts @ shrink), 9)
-    terms = signal(key, words.tolist()) * totals * shrink
-    spectrum = periodogram(key, words.tolist(), totals, counts)
-    return Finding(*sign_flip_test(terms), int(counts.sum()), len(words), spectrum)
+    middles = (np.arange(_PHASES) + 0.5) / _PHASES
+    effects = np.append(np.zeros(_PHASES), np.cos(key._parameters["frequency"] * middles) - 1)
+    marked = selected(key, words.tolist())
+    draws = _PHASES * marked + (_PHASES * key._uniform("phase", words.tolist())).astype(int)
+    spectrum = periodogram(key, words[marked].tolist(), totals[marked], counts[marked])
+    z, p_value = choice_test(list(np.outer(totals * shrink, effects)), draws.tolist())
+    return Finding(z, p_value, int(counts.sum()), len(words), spectrum)
