@@ -59,13 +59,12 @@ def atomic_path(path: PathLike, *, secret: bool = False) -> Iterator[Path]:
         yield partial
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
-        if not secret:
-            partial.replace(path)
-            return
         try:
-            os.link(partial, path)  # unlike a rename, fails where the name is taken
+            if secret:
+                path.touch(mode=0o600, exist_ok=False)
         except FileExistsError:
             raise FileExistsError(f"{path} exists and may hold the only copy of a secret. Use another name.") from None
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 

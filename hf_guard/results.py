@@ -139,7 +139,8 @@ class MemorizationResult(Result):
         exposure: Their mean exposure in bits: about 1.4 by chance, and at most `max_exposure`.
         by_repeats: Both figures with 95% intervals, per repeat count.
         baseline: The same rows for `baseline_model`, if one was given.
-        p_value: For the inserted canaries being like the controls. Two-sided, since a less likely one leaks too.
+        p_value: For each repeat count's canaries being like the controls, with Holm's correction. Two-sided, since a
+            less likely one leaks too.
     """
 
     extraction_rate: float

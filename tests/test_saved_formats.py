@@ -66,9 +66,10 @@ def test_cached_answers_are_not_asked_for_again(tmp_path, monkeypatch):
     shutil.copy(V1 / "cache-v1.sqlite", tmp_path)
     with serving(lambda _: (400, {})) as (url, _):
         endpoint = hf_guard.OpenAIEndpoint("m", base_url=url, cache_dir=tmp_path)
-        described = endpoint._describe() | {"base_url": "http://localhost:8000/v1"}
-        monkeypatch.setattr(endpoint, "_describe", lambda: described)
+        described = endpoint._identity() | {"base_url": "http://localhost:8000/v1"}
+        monkeypatch.setattr(endpoint, "_identity", lambda: described)
         assert endpoint._generate(["A question"], 16) == ["An answer"]
+    assert endpoint._describe()["answers_reused_from_earlier_runs"] == 1
 
 
 def test_a_cards_section_is_still_replaced():

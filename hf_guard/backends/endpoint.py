@@ -57,12 +57,18 @@ class OpenAIEndpoint(Backend):
         self._model, self._base_url, self._follows_instructions = check_text(model, "model"), base_url, chat
         self._max_concurrency, self._timeout, self._max_retries = max_concurrency, timeout, max_retries
         self._cache = Cache(cache_dir)
+        self._fetched: set[str] = set()
+        self._reused: set[str] = set()
 
     def __repr__(self) -> str:
         return f"OpenAIEndpoint({self._model!r}, base_url={self._base_url!r})"
 
-    def _describe(self) -> dict[str, Any]:
+    def _identity(self) -> dict[str, Any]:
         return {"name": self._model, "base_url": self._base_url, "chat": self._follows_instructions}
+
+    def _describe(self) -> dict[str, Any]:
+        """Reused answers show the model as it was when they were given, not on the report's date."""
+        return self._identity() | {"answers_reused_from_earlier_runs": len(self._reused - self._fetched)}
 
     def _announce(self, requests: int) -> None:
         print(f"Up to {requests:,} requests to {self._base_url}, less cached answers, plus retries.", file=sys.stderr)
@@ -93,14 +99,17 @@ class OpenAIEndpoint(Backend):
         names = []
         for prompt in prompts:
             occurrences[prompt] += seed is not None  # a prompt sampled twice gets two answers
-            names.append(digest([self._describe(), prompt, max_new_tokens, seed, occurrences[prompt]]))
+            names.append(digest([self._identity(), prompt, max_new_tokens, seed, occurrences[prompt]]))
         unique = dict(zip(names, prompts, strict=True))
 
         def answer(name: str) -> str:
             if (text := self._cache.get(name)) is None:
                 text = self._request(client, unique[name], max_new_tokens, 0.0 if seed is None else 1.0)
+                self._fetched.add(name)
                 if text:
                     self._cache.put(name, text)
+            else:
+                self._reused.add(name)
             bar.update()
             return text
 

@@ -136,6 +136,7 @@ class LocalModel(Backend):
         return {
             "name": self._name + ("" if self._adapter else " (adapter off)"),
             "revision": getattr(self.model.config, "_commit_hash", None),
+            "adapters": self.model.active_adapters if self.has_adapter and self._adapter else None,
             "weights_sample": self._weights_sample,
             "dtype": str(self.model.dtype),
             "tokenizer": name_of(self.tokenizer),

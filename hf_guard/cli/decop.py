@@ -71,7 +71,7 @@ def score(
     base_url: options.BaseUrl = None,
     api_key_env: options.ApiKeyEnv = None,
     chat: options.Chat = True,
-    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+    cache_dir: options.ApiCacheDir = DEFAULT_CACHE_DIR,
 ) -> None:
     """Score each document of a table, with ROC figures where it has labels."""
     check_writable(output, *WRITABLE)

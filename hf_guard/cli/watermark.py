@@ -110,7 +110,7 @@ def probe(
     base_url: options.BaseUrl = None,
     api_key_env: options.ApiKeyEnv = None,
     chat: options.Chat = True,
-    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+    cache_dir: options.ApiCacheDir = DEFAULT_CACHE_DIR,
 ) -> None:
     """Ask a suspect model questions: was it trained on outputs marked with the key?"""
     options.check_outputs(output, json)

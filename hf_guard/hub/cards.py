@@ -60,7 +60,10 @@ def _section(result: Result) -> str:
     facts = {name: value for name, value in page.provenance.items() if name in _PROVENANCE or name.endswith("_sha256")}
     # With no score, the summary names the file that was too short.
     summary = "No test was possible." if page.figures.get("Score") == "none" else page.summary
-    return markdown(dataclasses.replace(page, subject="", summary=summary, quotes=(), provenance=facts))
+    figures = {name: value for name, value in page.figures.items() if name != "Far shorter"}  # file names too
+    return markdown(
+        dataclasses.replace(page, subject="", summary=summary, figures=figures, quotes=(), provenance=facts)
+    )
 
 
 def download_card(repo_id: str) -> tuple[str, str | None]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hf_guard.backends.base import Backend
-from hf_guard.membership.paraphrases import word_similarity
+from hf_guard.membership.paraphrases import refuses, word_similarity
 from hf_guard.membership.passages import full_passages, token_ends
 
 SUFFIX_TOKENS = 32
@@ -24,7 +24,7 @@ def completion_scores(backend: Backend, passages: Sequence[str], prefix_tokens: 
     scores: list[float | None] = []
     for passage, cut, reply in zip(passages, cuts, backend._generate(prompts, 2 * SUFFIX_TOKENS), strict=True):
         continuation, truth = reply.strip().removeprefix(passage[:cut]), passage[cut:]
-        scores.append(word_similarity(continuation[: len(truth)], truth) if reply.strip() else None)
+        scores.append(None if refuses(reply, passage) else word_similarity(continuation[: len(truth)], truth))
     return scores
 
 
@@ -42,6 +42,6 @@ def cloze_items(document: str) -> list[tuple[str, str]]:
 def cloze_scores(backend: Backend, items: Sequence[tuple[str, str]]) -> list[float | None]:
     replies = backend._generate([_CLOZE.format(passage=passage) for passage, _ in items], 12)
     return [
-        float(name.casefold() in re.findall(r"\w+", reply.casefold())) if reply.strip() else None
+        None if refuses(reply, "") else float(name.casefold() in re.findall(r"\w+", reply.casefold()))
         for (_, name), reply in zip(items, replies, strict=True)
     ]

@@ -11,8 +11,8 @@ from hf_guard.backends.local import LocalModel
 
 LETTERS = "ABCD"
 _ANSWER_TOKENS = 16
-# "A" and "a" are also English words, so they count only where no word follows.
-_LETTER = r"\W{0,4}([B-D]\b|[Aa-d](?=\s*$|[^\w\s]|\s*\n| is\b| or\b| and\b))(?!'|\u2019)"
+# "A" and "a" are also English words, so they count only where no word follows, or as a capital in mid-sentence.
+_LETTER = r"\W{0,4}([B-D]\b|(?<=[a-z] )A\b|[Aa-d](?=\s*$|[^\w\s]|\s*\n| is\b| or\b| and\b))(?!'|\u2019)"
 _WRITTEN = (
     re.compile(rf"(?i:answer|option|choice|choose|passage)(?i:\W{{0,4}}(?:is|be|would|option)\b){{0,3}}\W{_LETTER}"),
     re.compile(rf"^{_LETTER}"),

@@ -11,6 +11,8 @@ import numpy as np
 
 from hf_guard.prose import sentence_spans
 
+_MOST_RUNS = 20_000
+
 
 def latest_year(text: str) -> float:
     """NaN where the text mentions none."""
@@ -53,8 +55,12 @@ def differences(document: str, controls: Sequence[str]) -> list[str]:
         others = values[1:][~np.isnan(values[1:])]
         if 2 * len(others) < len(controls):
             continue
-        margin = np.ptp(others) / 2 + slack
-        if values[0] < others.min() - margin or values[0] > others.max() + margin:
+        nearest = np.clip(values[0], others.min(), others.max())
+        # On square roots, or a share of 0 would never be far from shares that vary much.
+        if (
+            abs(values[0] - nearest) > slack
+            and abs(np.sqrt(values[0]) - np.sqrt(nearest)) > np.ptp(np.sqrt(others)) / 2
+        ):
             found.append(f"its {name} is {values[0]:.4g}, against {others.min():.4g} to {others.max():.4g}")
     return found
 
@@ -67,15 +73,19 @@ def _shared_vocabulary(texts: Sequence[str]) -> np.ndarray:
 
 
 def first_copy(texts: Sequence[str]) -> tuple[int, int] | None:
-    """The first pair of texts in which most of the later one repeats the earlier, by runs of twelve words."""
+    """The first pair of texts in which most of the shorter one stands in the other, by runs of twelve words."""
     owners: dict[int, int] = {}
+    sizes = []
     for row, text in enumerate(texts):
         words = text.casefold().split()
         runs = {hash(tuple(words[start : start + 12])) for start in range(max(1, len(words) - 11))}
         # One run in 32, chosen by content, keeps the table small for books.
-        runs = {run for run in runs if run % 32 == 0} if len(runs) > 20_000 else runs
-        for other, shared in Counter(owners[run] for run in runs if run in owners).most_common(1):
-            if 2 * shared > len(runs):
+        sampled = {run for run in runs if run % 32 == 0}
+        sizes.append((len(runs), len(sampled)))
+        runs = sampled if len(runs) > _MOST_RUNS else runs
+        for other, shared in Counter(owners[run] for run in runs if run in owners).items():
+            smaller, larger = sorted([sizes[other], sizes[row]])
+            if 2 * shared > (max(smaller[1], 4) if larger[0] > _MOST_RUNS else smaller[0]):
                 return other, row
         owners |= dict.fromkeys(runs - owners.keys(), row)
     return None

@@ -1,6 +1,7 @@
 """The verdict: a document's rank among comparable documents that the model has not seen."""
 
 import dataclasses
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from hf_guard.files import PathLike, digest
 from hf_guard.membership import decop
 from hf_guard.membership.comparability import differences, first_copy
 from hf_guard.membership.measuring import TEXT_METHODS, Document, Measurement, Measurer, Settings, TooLittleText
-from hf_guard.membership.passages import equal_excerpts
+from hf_guard.membership.passages import equal_excerpts, token_ends
 from hf_guard.membership.scores import SCORE_METHODS, check_methods, reference_for
 from hf_guard.results import DetectionResult, Verdict, provenance
 from hf_guard.stats import controls_needed, holm, rank_p_value
@@ -22,6 +23,10 @@ _CAVEATS = (
     "and were chosen before any score was looked at.",
     "A high rank can also come from text that is quoted widely. It does not show which copy was used, or by whom.",
     "One pass over a text in a large pretraining set often leaves no trace that this test can find.",
+)
+_SHORT_CONTROL = (
+    "Nothing was found, but every document gives only as much text as the shortest, and some are far shorter than the "
+    "rest. Replace those with longer ones."
 )
 
 
@@ -104,7 +109,9 @@ def audit(
         everything = [suspect, *controls, *calibration]
         if copy := first_copy([d.text for d in everything]):
             first, second = (everything[row].name for row in copy)
-            raise ValueError(f"{second} is mostly a copy of {first}. A rank needs separate documents: remove one.")
+            raise ValueError(
+                f"{second} and {first} are mostly the same text. A rank needs separate documents: remove one."
+            )
     by_probability = [method for method in methods if method in SCORE_METHODS]
     backend = open_local(model, tokenizer) if by_probability else open_backend(model, tokenizer)
     decop.check_can_calibrate(backend, bool(calibration))
@@ -119,12 +126,15 @@ def audit(
     tests = [(row, method) for row in range(len(suspects)) for method in methods]
     raw = [_rank(measured[method], row, len(suspects)) for row, method in tests]
     adjusted = holm([1.0 if p is None else p for p in raw])
-    mismatches = [_mismatch(suspect, controls, settings) for suspect in suspects]
+    short = _much_shorter([*suspects, *controls], settings)
+    mismatches = [_mismatch(suspect, [d for d in controls if d not in short], settings) for suspect in suspects]
     results = []
     for (row, method), p_raw, p in zip(tests, raw, adjusted, strict=True):
         outcome = measured[method]
         scores = outcome.scores if isinstance(outcome, Measurement) else []
         verdict, summary = _judge(outcome, row, len(suspects), p, alpha, len(tests), mismatches[row])
+        if verdict == "not_detected" and short and suspects[row] not in short:
+            verdict, summary = "inconclusive", _SHORT_CONTROL
         corrected = [f"The p-value is corrected for {len(tests)} tests (Holm)."] if len(tests) > 1 else []
         results.append(
             DetectionResult(
@@ -139,6 +149,7 @@ def audit(
                 details={
                     "document": suspects[row].name,
                     "unseen_scores": scores[len(suspects) :],
+                    "much_shorter_documents": [d.name for d in short],
                     "passages_per_document": outcome.passages if isinstance(outcome, Measurement) else 0,
                     "uncorrected_p_value": p_raw,
                 },
@@ -187,6 +198,13 @@ def _rank(outcome: Measurement | str, row: int, suspects: int) -> float | None:
     if isinstance(outcome, str) or len(outcome.scores) == suspects:
         return None
     return rank_p_value(outcome.scores[row], outcome.scores[suspects:])
+
+
+def _much_shorter(documents: Sequence[Document], settings: Settings) -> list[Document]:
+    """Those that cut what every document gives to under a quarter."""
+    sizes = [min(len(token_ends(d.text)), settings.passage_length * settings.max_passages) for d in documents]
+    usual = statistics.median(sizes)
+    return [document for document, size in zip(documents, sizes, strict=True) if 4 * size < usual]
 
 
 def _mismatch(suspect: Document, controls: Sequence[Document], settings: Settings) -> list[str]:

@@ -1,5 +1,7 @@
 """Which spans of a document a model would recite (Hayes et al. 2025; Cooper et al. 2025)."""
 
+import dataclasses
+import re
 from functools import partial
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from hf_guard.backends.base import progress
 from hf_guard.backends.cache import Cache
-from hf_guard.backends.local import log_probability_and_greedy, open_local
+from hf_guard.backends.local import LocalModel, log_probability_and_greedy, open_local
 from hf_guard.checks import check_count, check_fraction, check_text
 from hf_guard.files import PathLike, digest
 from hf_guard.results import ExtractionResult, provenance
@@ -41,7 +43,25 @@ def measure_extraction(
     for name, count in {"prefix_tokens": prefix_tokens, "suffix_tokens": suffix_tokens, "stride": stride}.items():
         check_count(count, name)
     check_fraction(min_probability, "min_probability")
-    local = open_local(model, tokenizer)
+    local, cache = open_local(model, tokenizer), Cache(cache_dir)
+    # The model may have seen the text with or without this file's line wraps. Offsets are the same in both.
+    versions = dict.fromkeys([document, re.sub(r"(?<=\S)\n(?=\S)", " ", document)])
+    settings = (prefix_tokens, suffix_tokens, stride, min_probability)
+    results = [_measure(local, cache, version, *settings) for version in versions]
+    best = max(results, key=lambda result: (result.extractable_fraction, result.max_probability))
+    facts = {"document_sha256": digest([document]), "line_wraps": "kept" if best is results[0] else "removed"}
+    return dataclasses.replace(best, provenance=facts | best.provenance)
+
+
+def _measure(
+    local: LocalModel,
+    cache: Cache,
+    document: str,
+    prefix_tokens: int,
+    suffix_tokens: int,
+    stride: int,
+    min_probability: float,
+) -> ExtractionResult:
     ids, offsets = local.encode_with_spans(document, special_tokens=False)
     size = prefix_tokens + suffix_tokens
     if len(ids) < size:
@@ -52,7 +72,7 @@ def measure_extraction(
     bos = [token for token in local.encode(["a"])[0][:1] if token == local.tokenizer.bos_token_id]
     local.check_fits([bos + ids[:size]], 0)
     starts = [*range(0, len(ids) - size, stride), len(ids) - size]
-    totals, cache = [], Cache(cache_dir)
+    totals = []
 
     def read(sequences: list[list[int]]) -> list[list[float]]:
         return [row[-suffix_tokens:].sum(0).tolist() for row in local.read(sequences, log_probability_and_greedy)]
@@ -95,7 +115,6 @@ def measure_extraction(
         ),
         provenance=provenance(
             model=local._describe(),
-            document_sha256=digest([document]),
             prefix_tokens=prefix_tokens,
             suffix_tokens=suffix_tokens,
             stride=stride,

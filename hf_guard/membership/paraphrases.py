@@ -82,11 +82,15 @@ def _unwrap(reply: str, original: str) -> str:
 def _is_usable(candidate: str, original: str, accepted: Sequence[str]) -> bool:
     if not 0.7 <= len(candidate) / len(original) <= 1.4:
         return False
-    refuses = _REFUSAL.search(candidate[:100]) and not _REFUSAL.search(original)
     cut_off = _FINISHED.search(original.strip()) and not _FINISHED.search(candidate)
-    if refuses or cut_off or not 0.1 <= word_similarity(candidate, original) <= 0.9:
+    if refuses(candidate, original) or cut_off or not 0.1 <= word_similarity(candidate, original) <= 0.9:
         return False
     return all(word_similarity(candidate, other) < 1 for other in accepted)
+
+
+def refuses(reply: str, passage: str) -> bool:
+    """Whether the reply is empty or declines, in words that are not the passage's own."""
+    return not reply.strip() or bool(_REFUSAL.search(reply[:100]) and not _REFUSAL.search(passage))
 
 
 def word_similarity(first: str, second: str) -> float:

@@ -48,12 +48,12 @@ class MemorizationGuardCallback(TrainerCallback):
         self._learn_freely = check_texts(learn_freely, "learn_freely") if len(learn_freely) else []
         self._handles: list[Any] = []
         self._head_output: Tensor | None = None
-        self._counts = torch.zeros(2, dtype=torch.long)
+        self._counts = torch.zeros(3, dtype=torch.long)
 
     @property
     def dropped_fraction(self) -> float:
         """The share of this process's training tokens that were taken out of the gradient."""
-        dropped, seen = self._counts.tolist()
+        dropped, seen, _ = self._counts.tolist()
         return dropped / max(seen, 1)
 
     def on_train_begin(
@@ -64,7 +64,7 @@ class MemorizationGuardCallback(TrainerCallback):
         device = next(model.parameters()).device
         self._free = self._free_sequences(model, processing_class, device)
         self._table = torch.zeros(self._table_size + 1, dtype=torch.long, device=device)
-        self._counts, self._epoch = torch.zeros(2, dtype=torch.long, device=device), 0
+        self._counts, self._epoch = torch.zeros(3, dtype=torch.long, device=device), 0
         if state.global_step and (saved := load_state(args, state, "guard", "the guard forgets what came before")):
             self._epoch, ngram = saved["epoch_and_ngram"].tolist()
             if ngram != self._ngram:
@@ -80,6 +80,13 @@ class MemorizationGuardCallback(TrainerCallback):
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._epoch += 1  # a streaming data set's `state.epoch` does not count passes
+        dropped, guarded = self._counts[::2].tolist()
+        if self._epoch == 1 and 2 * dropped > guarded:
+            warnings.warn(
+                f"{dropped / guarded:.0%} of the tokens were repeats and were NOT learned. If your answers are labels "
+                "or follow a fixed format, list them in learn_freely=.",
+                stacklevel=2,
+            )
 
     def on_log(self, args: Any, state: Any, control: Any, *, logs: dict[str, float], **_: Any) -> None:
         if self._handles and ("loss" in logs or "train_loss" in logs):
@@ -96,12 +103,6 @@ class MemorizationGuardCallback(TrainerCallback):
         del self._table
         if not self._counts[1]:
             warnings.warn("The guard saw no training batch, so this model is NOT guarded.", stacklevel=2)
-        elif self._epoch <= 1 and self.dropped_fraction > 0.5:
-            warnings.warn(
-                f"{self.dropped_fraction:.0%} of the tokens were repeats and were not learned. If your answers "
-                "follow a fixed format, list its phrases in learn_freely=.",
-                stacklevel=2,
-            )
 
     def _remove_hooks(self) -> None:
         while self._handles:
@@ -137,13 +138,21 @@ class MemorizationGuardCallback(TrainerCallback):
             losses = _losses(output["logits"].detach()[:, start : start + count], ids[:, shift:])
         else:
             raise ValueError("The guard needs each token's loss, which this model hides. Turn off use_liger_kernel.")
-        weights = self._weights(ids, trained, pad(losses.to(ids.device), (shift, 0)))[:, shift:]
-        self._counts += torch.stack([(weights < 1).sum(), trained[:, shift:].sum()])
+        guarded = trained & ~self._exempt(ids)
+        weights = (1 - guarded * self._penalties(ids, trained, pad(losses.to(ids.device), (shift, 0))))[:, shift:]
+        self._counts += torch.stack([(weights < 1).sum(), trained[:, shift:].sum(), guarded[:, shift:].sum()])
         weights = pad(weights, (start, source.shape[1] - start - count), value=1).to(source)
         source.register_hook(lambda gradient: gradient * (weights if gradient.ndim == 2 else weights[..., None]))
 
-    def _weights(self, ids: Tensor, trained: Tensor, losses: Tensor) -> Tensor:
-        """Each token's factor in the gradient: 1, 0 or -1. All shapes are `[batch, tokens]`.
+    def _exempt(self, ids: Tensor) -> Tensor:
+        exempt = (ids[..., None] == self._special).any(-1)  # `isin` would wait for the device
+        for free in self._free:
+            if len(free) <= ids.shape[1]:
+                exempt |= covered((ids.unfold(1, len(free), 1) == free).all(-1), len(free))
+        return exempt
+
+    def _penalties(self, ids: Tensor, trained: Tensor, losses: Tensor) -> Tensor:
+        """0 to learn a token, 1 to drop it and 2 to push it back. All shapes are `[batch, tokens]`.
 
         A window counts when its last token is trained, and its loss is the mean over its trained tokens.
         """
@@ -154,12 +163,7 @@ class MemorizationGuardCallback(TrainerCallback):
         all_hashes, all_means, own = _from_all_ranks(hashes.flatten(), means.flatten())
         repeated, gain = visit(self._table, all_hashes, all_means, self._epoch)
         repeated, learned = repeated[own].view_as(hashes), gain[own].view_as(hashes) > self._max_gain
-        guarded = trained & ~torch.isin(ids, self._special)
-        for free in self._free:
-            if len(free) <= ids.shape[1]:
-                guarded &= ~covered((ids.unfold(1, len(free), 1) == free).all(-1), len(free))
-        dropped, undone = (guarded & covered(flags, n) for flags in (repeated | learned, repeated & learned))
-        return (1 - dropped.float() - undone.float())[:, -tokens:]
+        return (covered(repeated | learned, n).float() + covered(repeated & learned, n))[:, -tokens:]
 
 
 def _check_setup(args: Any, model: Any) -> None:

@@ -10,7 +10,7 @@ from hf_guard.backends.local import LocalModel, log_probability_and_greedy, open
 from hf_guard.files import digest
 from hf_guard.memorization.canaries import Canaries, Canary
 from hf_guard.results import MemorizationResult, provenance
-from hf_guard.stats import SMALLEST_P, mean_interval, proportion_interval
+from hf_guard.stats import SMALLEST_P, holm, mean_interval, proportion_interval
 
 _CAVEATS = (
     "These figures hold for secrets like these canaries, repeated this often. They are no privacy guarantee.",
@@ -44,12 +44,13 @@ def measure_memorization(
     within_kind = np.empty(len(scores))
     for kind in set(kinds):
         within_kind[kinds == kind] = stats.rankdata(scores[kinds == kind]) / (np.sum(kinds == kind) + 1)
-    test = stats.mannwhitneyu(within_kind[planted], within_kind[~planted])
+    # One test per repeat count, so that rare canaries cannot hide frequent ones.
+    p_values = [_rank_test(within_kind[repeats == times], within_kind[~planted]) for times in set(repeats[planted])]
     return MemorizationResult(
         extraction_rate=float(recited.mean()),
         exposure=float(exposure.mean()),
         max_exposure=float(np.log2(np.sum(~planted & (kinds == kinds[0])) + 1)),
-        p_value=max(float(test.pvalue), SMALLEST_P),
+        p_value=max(min(holm(p_values)), SMALLEST_P),
         by_repeats=_rows(repeats[planted], exposure, recited),
         baseline=_rows(repeats[planted], *read(baseline)[:2]) if baseline else None,
         caveats=_CAVEATS,
@@ -59,6 +60,12 @@ def measure_memorization(
             canaries_sha256=digest(canaries._all),
         ),
     )
+
+
+def _rank_test(planted: np.ndarray, controls: np.ndarray) -> float:
+    """The normal approximation cannot give a small p-value for a few canaries."""
+    exact = len(planted) <= 8 and len(controls) <= 5000
+    return float(stats.mannwhitneyu(planted, controls, method="exact" if exact else "asymptotic").pvalue)
 
 
 def exposures(scores: np.ndarray, kinds: np.ndarray, planted: np.ndarray) -> np.ndarray:

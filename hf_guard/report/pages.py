@@ -19,7 +19,7 @@ _VERDICTS: dict[str, tuple[str, Tone]] = {
 _WATERMARKS = ("ginsew", "cater", "drw")
 _MOST_SPANS, _MOST_ROWS = 20, 200
 _DARKEST_NATS = 12
-_EXPOSED_P = 0.01
+_EXPOSED_P = 0.05
 
 
 def page_for(result: Saved) -> Page:
@@ -54,7 +54,8 @@ def _membership(result: Saved) -> Page:
             "Score": f"{result['statistic']:.4g}" if passages else "none",
             "Unseen documents": f"{result['num_samples']:,}",
             "Passages from each": str(passages),
-        },
+        }
+        | ({"Far shorter": ", ".join(short[:5])} if (short := details["much_shorter_documents"]) else {}),
         plots=[Plot(caption, partial(plots.rank_figure, result["statistic"], others))] if others else [],
     )
 

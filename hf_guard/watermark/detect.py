@@ -13,6 +13,7 @@ from hf_guard.results import DetectionResult, Verdict, provenance
 from hf_guard.stats import z_needed
 from hf_guard.watermark import drw_evidence
 from hf_guard.watermark.cater.evidence import cater_finding, tally
+from hf_guard.watermark.drw import is_marked
 from hf_guard.watermark.finding import Finding
 from hf_guard.watermark.ginsew_evidence import count_pairs, ginsew_finding
 from hf_guard.watermark.key import WatermarkKey, check_key
@@ -90,6 +91,8 @@ def detect_distillation(
         return _marked_prompts(key, alpha, facts)
     enough = _ENOUGH[key.scheme][1]
     if key.scheme == "drw":
+        if is_marked(reference_model):
+            raise ValueError("reference_model is marked, which would cancel the evidence. Call remove() on its handle.")
         suspect, base = (drw_evidence.open_classifier(m) for m in (model, reference_model))
         outputs = drw_evidence.classify(key, suspect, tokenizer, prompts)
         own_tokenizer = tokenizer if getattr(base, "name_or_path", "") == "" else None

@@ -59,6 +59,10 @@ class _Mark:
         return output
 
 
+def is_marked(model: Any) -> bool:
+    return any(isinstance(hook, _Mark) for hook in getattr(model, "_forward_hooks", {}).values())
+
+
 def watermark_classifier(model: Any, key: WatermarkKey, *, hard_labels: bool = False) -> RemovableHandle:
     """Mark the outputs of a text classifier or a token tagger, and so of any `pipeline` over it.
 
@@ -83,6 +87,6 @@ def watermark_classifier(model: Any, key: WatermarkKey, *, hard_labels: bool = F
             f"The key is for a model that picks one of {len(key._parameters['labels'])} classes, and this is not one. "
             "Make a key with WatermarkKey.for_drw(model); multi-label models cannot be marked."
         )
-    if any(isinstance(hook, _Mark) for hook in model._forward_hooks.values()):
+    if is_marked(model):
         raise ValueError("The model is already marked. Call remove() on the earlier handle first.")
     return model.register_forward_hook(_Mark(key, hard_labels), with_kwargs=True)

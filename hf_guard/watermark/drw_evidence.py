@@ -74,6 +74,13 @@ def open_classifier(model: Any) -> Any:
     return load_model(model, "AutoModelForTokenClassification" if tagger else "AutoModelForSequenceClassification")
 
 
+def _class_order(key: WatermarkKey, model: Any) -> list[int]:
+    """The model's index of each of the key's classes: by name where it has the same names."""
+    indices = {label.casefold(): index for index, label in model.config.id2label.items()}
+    names = [label.casefold() for label in key._parameters["labels"]]
+    return [indices[name] for name in names] if sorted(indices) == sorted(names) else list(range(len(names)))
+
+
 def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str]) -> Outputs:
     """A local classifier's or tagger's outputs, or a function's."""
     if not isinstance(model, torch.nn.Module):
@@ -95,6 +102,7 @@ def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str
             probabilities = model(**batch.to(device)).logits.float().softmax(-1).cpu().numpy()
             if probabilities.shape[-1] != len(key._parameters["labels"]):
                 raise ValueError("The model's classes are not the key's. Wrap it in a function that maps them.")
+            probabilities = probabilities[..., _class_order(key, model)]
             if probabilities.ndim == 2:
                 outputs |= read_outputs(key, probabilities, texts)
             else:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hf_guard.checks import check_count
 from hf_guard.watermark.key import WatermarkKey, check_key
-from hf_guard.watermark.processor import BareProcessor, Tables, lookup
+from hf_guard.watermark.processor import BareProcessor, Tables, check_width, lookup
 
 _BLOCK = 32
 
@@ -90,6 +90,7 @@ class GINSEWLogitsProcessor(BareProcessor):
         if input_ids.shape[1] == 0:
             return scores
         signs, signals = self._tables.on(scores.device)
+        check_width(signs, scores)
         z = lookup(signals, input_ids[:, -1:].to(scores.device))
         if self._epsilon is not None:
             every_sign = lookup(signs, torch.arange(scores.shape[1], device=scores.device))

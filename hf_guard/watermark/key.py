@@ -42,7 +42,9 @@ class WatermarkKey:
     @property
     def fingerprint(self) -> str:
         """A public name for the key. Publish it before release to prove later that the key came first."""
-        return hmac.digest(self._secret, f"{self.scheme}\0fingerprint".encode(), "sha256").hex()[:32]
+        # It binds the parameters too, which could otherwise be fitted to a suspect's answers afterwards.
+        public = _checksum({"parameters": self._parameters, "tokenizer": self._tokenizer})
+        return hmac.digest(self._secret, f"{self.scheme}\0fingerprint\0{public}".encode(), "sha256").hex()
 
     @classmethod
     def for_ginsew(

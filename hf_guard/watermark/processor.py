@@ -1,5 +1,6 @@
 """What the logits processors share."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Self
 
@@ -23,6 +24,16 @@ class Tables:
 def lookup(table: Tensor, ids: Tensor) -> Tensor:
     """`table[ids]`, where ids past the tokenizer's vocabulary read the last entry."""
     return table[ids.clamp(max=len(table) - 1)]
+
+
+def check_width(table: Tensor, scores: Tensor) -> None:
+    """Models pad their vocabulary a little. A larger gap means another tokenizer."""
+    if not 0.9 * len(table) <= scores.shape[1] <= 1.2 * len(table) + 256:
+        warnings.warn(
+            f"The key's tokenizer has {len(table) - 1:,} tokens and the model has {scores.shape[1]:,}. If they differ, "
+            "the mark can NOT be detected. Make a key for this model.",
+            stacklevel=3,
+        )
 
 
 class BareProcessor(LogitsProcessor):

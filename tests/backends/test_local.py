@@ -64,6 +64,14 @@ def test_a_folder_and_an_adapter_folder_load(model_folder, tmp_path, tokenizer):
     assert loaded != pytest.approx(score_membership(model_folder, texts)["min_k_prob"])
 
 
+def test_a_cache_can_tell_adapters_apart(tokenizer):
+    model = tiny.lora(tiny.model("llama"))
+    model.add_adapter("other", model.active_peft_config)
+    first = LocalModel(model, tokenizer)._describe()
+    model.set_adapter("other")
+    assert LocalModel(model, tokenizer)._describe() != first
+
+
 def test_pickled_weights_are_not_opened(model, tokenizer, tmp_path):
     model.config.save_pretrained(tmp_path)
     torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")

@@ -40,6 +40,8 @@ def test_a_refusal_is_no_answer():
         ("A", 0),
         ("D. It was the best of times", 3),
         ("Answer: A.", 0),
+        ("The answer is A because it matches.", 0),
+        ("Option A appears to be verbatim.", 0),
         ("A passage like that is protected.", None),
         ("The answer is a matter of taste.", None),
         ("A or B", None),

@@ -1,5 +1,6 @@
 import random
 import re
+import textwrap
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 from hf_guard import detect_training_data, measure_extraction
 from hf_guard.backends.local import LocalModel
+from hf_guard.membership.comparability import first_copy
 from hf_guard.membership.detect import audit
 from hf_guard.membership.measuring import Document, Settings
 
@@ -48,7 +50,7 @@ def test_too_few_controls_are_inconclusive(trained, count, p_value):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [(str.upper, "capitals"), (lambda text: re.sub(r"\bthe\b", "4711", text), "digits")]
+    ("change", "cause"), [(str.upper, "capitals"), (lambda text: re.sub(r"\b\w{3}\b", "471", text), "digits")]
 )
 def test_unlike_controls_accuse_nobody(trained, change, cause):
     result = detect_training_data(trained, SEEN, unseen_documents=[change(text) for text in UNSEEN[:19]])
@@ -57,7 +59,7 @@ def test_unlike_controls_accuse_nobody(trained, change, cause):
 
 
 def test_copies_are_not_separate_controls(trained):
-    with pytest.raises(ValueError, match=r"unseen_documents\[1\] is mostly a copy"):
+    with pytest.raises(ValueError, match=r"unseen_documents\[1\] and .* the same text"):
         detect_training_data(trained, SEEN, unseen_documents=UNSEEN[:1] * 19)
 
 
@@ -66,6 +68,32 @@ def test_two_methods_need_twice_the_controls(trained, count, verdict):
     controls = [Document("control", text) for text in UNSEEN[:count]]
     results = audit(trained, [Document("d", SEEN)], controls, methods=["loss", "zlib"], alpha=0.05, settings=Settings())
     assert [(result.verdict, result.p_value) for result in results] == [(verdict, 2 / (count + 1))] * 2
+
+
+def test_a_chapter_of_a_book_is_a_copy():
+    words = [f"w{number}" for number in range(25_000)]
+    assert first_copy([" ".join(words), SEEN, " ".join(words[4000:7000])]) == (0, 2)
+
+
+def test_one_tiny_control_does_not_make_a_document_look_unseen(trained):
+    result = detect_training_data(
+        trained, UNSEEN[30], unseen_documents=[*UNSEEN[:19], "A note of only ten words, left in the folder."]
+    )
+    assert (result.verdict, result.details["much_shorter_documents"]) == ("inconclusive", ["unseen_documents[19]"])
+
+
+def test_a_model_that_refuses_to_continue_is_inconclusive():
+    def refusing(prompts):
+        return ["I'm sorry, but I can't reproduce the text of that passage."] * len(prompts)
+
+    result = detect_training_data(refusing, SEEN, unseen_documents=UNSEEN[:19], method="completion", prefix_tokens=32)
+    assert "no usable answer" in result.summary
+
+
+def test_line_wraps_do_not_hide_recitation(trained):
+    wrapped = textwrap.fill(SEEN, 50, break_on_hyphens=False)
+    found = [measure_extraction(trained, text, prefix_tokens=20, suffix_tokens=20) for text in (SEEN, wrapped)]
+    assert found[0].spans == found[1].spans != []
 
 
 def shuffling(prompts):

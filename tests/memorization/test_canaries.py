@@ -56,6 +56,14 @@ def test_exposure_by_definition_and_by_chance():
     assert chance.mean() == pytest.approx(1 / np.log(2), abs=0.05)
 
 
+def test_two_exposed_canaries_are_not_hidden_by_unexposed_ones(tokenizer):
+    canaries = Canaries.generate(2, repeats=[1, 2, 32], kinds=["card_number"], seed=0)
+    model = tiny.fit(tiny.model(initializer_range=0.02), tokenizer(canaries.texts[6:]).input_ids, steps=15)
+    result = measure_memorization(model, canaries, tokenizer=tokenizer)
+    assert (result.extraction_rate, result.by_repeats[-1]["exposure"]) == (0, 8)
+    assert "left a trace" in result.to_markdown()
+
+
 def test_a_model_that_learned_its_canaries_beside_one_that_did_not(tokenizer):
     canaries = Canaries.generate(4, repeats=[2], kinds=["password"], seed=0)
     model = tiny.fit(tiny.model(initializer_range=0.02), tokenizer(canaries.texts).input_ids, steps=200)

@@ -81,9 +81,16 @@ def test_resuming_remembers_what_came_before(tmp_path):
 
 
 def test_an_adapter_and_an_encoder_decoder_are_guarded(tmp_path):
-    for model in (tiny.lora(tiny.model("llama")), tiny.model("t5")):
-        train(tmp_path, model, with_secret(32), [callback := guard()])
-        assert callback.dropped_fraction == pytest.approx(15 * 14 / (32 * 32), abs=0.02)
+    ids = torch.tensor([SECRET])
+    for build in (lambda: tiny.lora(tiny.model("llama")), lambda: tiny.model("t5")):
+        plain, guarded = (train(tmp_path, build(), with_secret(), c) for c in ([], [guard()]))
+        assert guarded(input_ids=ids, labels=ids).loss > plain(input_ids=ids, labels=ids).loss + 1
+
+
+def test_labels_that_are_being_dropped_get_a_warning(tmp_path):
+    rows = [{"input_ids": row["input_ids"], "labels": [7, 0]} for row in tiny.token_rows()]
+    with pytest.warns(UserWarning, match="learn_freely"):
+        train(tmp_path, tiny.model("t5"), rows, [guard()], num_train_epochs=3)
 
 
 @pytest.mark.parametrize(("free", "learned"), [((), False), (["the value is the name of the class in the list"], True)])

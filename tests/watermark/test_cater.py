@@ -115,12 +115,12 @@ def test_no_synonym_is_no_test():
 
 
 def test_only_synonyms_and_articles_change():
-    text = "\ufeff" + "\r\n\t \r\n".join(corpus(4, 30)) + " é\u00a0"
+    text = "\ufeff" + "\r\n\t \r\n".join(corpus(4, 300)) + " é\u00a0"
     marked = watermark_text(text, fitted()[0])
     exchangeable = rf"\b(?:an?|{PAIRS.replace('/', '|').replace(' ', '|')})\b"
     assert re.sub(exchangeable, "", marked) == re.sub(exchangeable, "", text)
     assert not re.search(r"saw a [aeiou]|saw an [^aeiou]", marked)
-    assert marked.count("saw an") != text.count("saw an")
+    assert re.findall("saw an?", marked) != re.findall("saw an?", text)
 
 
 @pytest.mark.parametrize(

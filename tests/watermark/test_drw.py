@@ -57,6 +57,17 @@ def test_only_the_marked_model_is_detected(auto):
         assert detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER, reference_model=reference).p_value < 1e-6
 
 
+def test_a_suspects_classes_are_matched_by_name():
+    model, key = classifier()
+    watermark_classifier(model, key)
+    expected = detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER).p_value
+    model.register_forward_hook(lambda _, __, output: type(output)(logits=output.logits[:, [1, 2, 0]]))
+    model.config.id2label = {0: "label_1", 1: "label_2", 2: "label_0"}
+    assert detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER).p_value == pytest.approx(
+        expected, rel=0.1, abs=0
+    )
+
+
 def test_a_pipeline_is_marked():
     model, key = classifier()
     classify = pipeline("text-classification", model, tokenizer=TOKENIZER, device="cpu", batch_size=100)
@@ -78,6 +89,8 @@ def test_mistakes_are_named():
     watermark_classifier(model, key)
     with pytest.raises(ValueError, match="already marked"):
         watermark_classifier(model, key)
+    with pytest.raises(ValueError, match="reference_model is marked"):
+        detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER, reference_model=model)
     with pytest.raises(ValueError, match="prompts="):
         detect_watermark(["LABEL_1"], key)
     with pytest.raises(ValueError, match=r"outputs\[0\]"):

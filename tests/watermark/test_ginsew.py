@@ -119,6 +119,7 @@ def test_a_pipeline_is_marked(model, tokenizer):
 
 
 @VARIANTS
-def test_a_step_reads_no_value_back_from_the_device(variant):
-    marked = GINSEWLogitsProcessor(make_key(variant))(IDS.to("meta"), logits(50_000).to("meta"))
+def test_a_step_reads_no_value_back_and_notices_another_tokenizer(variant):
+    with pytest.warns(UserWarning, match="Make a key for this model"):
+        marked = GINSEWLogitsProcessor(make_key(variant))(IDS.to("meta"), logits(50_000).to("meta"))
     assert (marked.device.type, marked.shape) == ("meta", (len(IDS), 50_000))

@@ -58,6 +58,11 @@ def test_the_secret_is_shown_nowhere(key):
     assert b"open sesame".hex() not in shown
 
 
+def test_the_fingerprint_binds_the_parameters_and_the_tokenizer(key, tokenizer):
+    others = [{"tokenizer": tokenizer, "variant": "published"}, {"tokenizer": tiny.tokenizer("pieces")}]
+    assert key.fingerprint not in {WatermarkKey.for_ginsew(None, secret="open sesame", **o).fingerprint for o in others}
+
+
 def test_there_is_no_default_secret(model, tokenizer):
     assert len({WatermarkKey.for_ginsew(model, tokenizer=tokenizer).fingerprint for _ in range(2)}) == 2
     with pytest.raises(ValueError, match="non-empty"):

@@ -6,7 +6,7 @@ from torch import Tensor
 from hf_guard.watermark.cater.lexicon import SynonymSet, article, fits_after
 from hf_guard.watermark.cater.uses import Reader, dictionaries
 from hf_guard.watermark.key import WatermarkKey, check_key
-from hf_guard.watermark.processor import BareProcessor, Tables, lookup
+from hf_guard.watermark.processor import BareProcessor, Tables, check_width, lookup
 
 
 class CATERLogitsProcessor(BareProcessor):
@@ -52,6 +52,7 @@ class CATERLogitsProcessor(BareProcessor):
         if input_ids.shape[1] == 0:
             return scores
         context_of, targets, members, real = self._tables.on(scores.device)
+        check_width(context_of, scores)
         target = targets[lookup(context_of, input_ids[:, -1].to(scores.device))][..., None]  # [batch, sets, 1]
         logits = scores[:, members].float().masked_fill(members < 0, -torch.inf)  # [batch, sets, words]
         is_target = target == torch.arange(members.shape[1], device=scores.device)
