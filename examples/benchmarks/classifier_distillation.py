@@ -1,7 +1,7 @@
 """Steal a DRW-marked SST-2 classifier with a DistilBERT student, then try to catch the student.
 
-The thief asks about 4,000 WikiText-2 sentences, cut to 10 words, and trains on the answers for three epochs.
-The owner probes with 4,000 others.
+The thief asks about 2,000 WikiText-2 sentences, cut to 10 words, and trains on the answers for three epochs.
+The owner probes with those logged queries, and with 2,000 new inputs.
 """
 
 import random
@@ -9,14 +9,15 @@ from functools import partial
 
 import numpy as np
 import torch
-from common import RESULTS, parser, saved, sentences, train
+from common import parser, saved, sentences, train
 from distillation import figures
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_guard import WatermarkKey, detect_distillation, watermark_classifier
 
 TEACHER, STUDENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "distilbert/distilbert-base-uncased"
-QUERIES, WORDS = 4000, 10
+QUERIES, WORDS = 2000, 10
+PROBES = {"logged_queries": "valid", "new_inputs": "test"}
 
 
 def inputs(folder, split):
@@ -32,7 +33,7 @@ def probabilities(model, tokenizer, texts):
     return torch.cat([model(**batch).logits.softmax(-1) for batch in batches])
 
 
-def steal(folder, key, name, hard_labels):
+def steal(folder, key, hard_labels):
     teacher = AutoModelForSequenceClassification.from_pretrained(TEACHER)
     tokenizer, queries = AutoTokenizer.from_pretrained(TEACHER), inputs(folder, "valid")
     torch.manual_seed(1)
@@ -45,8 +46,8 @@ def steal(folder, key, name, hard_labels):
 
     student = AutoModelForSequenceClassification.from_pretrained(STUDENT, num_labels=2)
     train(student, list(range(QUERIES)), learning_rate=1e-4, epochs=3, batch_size=32, loss=loss)
-    student.save_pretrained(RESULTS / "students" / name)
-    return {"marked": marked.tolist(), "answers": probabilities(student, tokenizer, inputs(folder, "test")).tolist()}
+    answers = {split: probabilities(student, tokenizer, inputs(folder, split)).tolist() for split in PROBES.values()}
+    return {"marked": marked.tolist(), **answers}
 
 
 def unmarked(folder, split):
@@ -59,12 +60,18 @@ def unmarked(folder, split):
 
 def run(folder, labels, number):
     key = WatermarkKey.for_drw(TEACHER, secret=f"benchmark key {number}", target_label="POSITIVE")
-    name, probes = f"drw-{labels}-{number}", inputs(folder, "test")
-    found = saved(f"answers/{name}", lambda: steal(folder, key, name, labels == "hard"), show=False)
-    references = {"with_reference": lambda _: unmarked(folder, "test"), "no_reference": None}
-    return {"top_label_changed": np.mean(np.argmax(found["marked"], 1) != np.argmax(unmarked(folder, "valid"), 1))} | {
-        case: figures(detect_distillation(lambda _: found["answers"], key, probes, reference_model=reference))
-        for case, reference in references.items()
+    found = saved(f"answers/drw-{labels}-{number}", lambda: steal(folder, key, labels == "hard"), show=False)
+
+    def probe(split, with_reference):
+        reference = (lambda _: unmarked(folder, split)) if with_reference else None
+        return figures(
+            detect_distillation(lambda _: found[split], key, inputs(folder, split), reference_model=reference)
+        )
+
+    changed = np.mean(np.argmax(found["marked"], 1) != np.argmax(unmarked(folder, "valid"), 1))
+    return {"top_label_changed": changed} | {
+        name: {"with_reference": probe(split, True), "no_reference": probe(split, False)}
+        for name, split in PROBES.items()
     }
 
 

@@ -78,7 +78,8 @@ def detect_distillation(
 
     Args:
         model: A local model, an `OpenAIEndpoint`, or a function from a list of prompts to a list of answers.
-        prompts: About a thousand, like those that your own users send, and not written by the marked model.
+        prompts: About a thousand, like those that your own users send, and not written by the marked model. For
+            DRW, the queries that your API logged.
         reference_model: Your own model, unmarked, or the suspect's public base. For GINSEW it more than doubles z.
         use_logits: For GINSEW, read a local causal model's probabilities and not only the words that it samples.
     """
@@ -176,6 +177,8 @@ def _judge(
             "not_detected",
             f"No sign of this key's mark in {seen:,} {unit}. This does not clear the model.",
         )
+        if student and key.scheme == "drw":
+            summary += " A student shows DRW mainly on inputs that it was trained on, so probe with logged queries."
         if not student and seen < _ENOUGH[key.scheme][1]:
             summary += (
                 f" That is enough to check marked outputs, but a student's need about {_ENOUGH[key.scheme][1]:,}."
