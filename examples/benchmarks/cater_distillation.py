@@ -16,11 +16,11 @@ ANSWERS = PROBES = 4000
 SCHEDULES = {"thorough": {"learning_rate": 2e-4, "epochs": 2}, "light": {"learning_rate": 5e-5}}
 
 
-def run(folder, number, schedule):
-    prompts, name = openings(folder, "valid", ANSWERS), f"cater-{schedule}-{number}"
+def run(folder, number, schedule, order):
+    prompts, name = openings(folder, "valid", ANSWERS), f"cater-{schedule}-order-{order}-{number}"
     probes = [probe for probe in openings(folder, "test", PROBES + 500) if probe not in prompts][:PROBES]
     answers = answers_of("unmarked-4000", prompts)
-    key = with_secret(fitted("answers", answers), number)
+    key = with_secret(fitted(f"answers-order-{order}", answers, order=order), number)
     marked = [watermark_text(answer, key) for answer in answers]
     student = trained_student(name, TEACHER, prompts, marked, **SCHEDULES[schedule])
     replies = answers_of(f"student-{name}", probes, model=student)
@@ -35,7 +35,9 @@ def run(folder, number, schedule):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("keys", nargs="*", type=int, default=[1, 2, 3])
-    arguments.add_argument("--schedule", choices=SCHEDULES, default="thorough")
+    arguments.add_argument("--schedule", choices=SCHEDULES, default="light")
+    arguments.add_argument("--order", type=int, default=1, help="0 is the unconditional watermark")
     chosen = arguments.parse_args()
     for number in chosen.keys:
-        saved(f"cater/student-{chosen.schedule}-{number}", partial(run, chosen.wikitext, number, chosen.schedule))
+        name = f"cater/student-{chosen.schedule}-order-{chosen.order}-{number}"
+        saved(name, partial(run, chosen.wikitext, number, chosen.schedule, chosen.order))

@@ -79,8 +79,8 @@ def answer_loss(model, examples):
     return torch.nn.functional.cross_entropy(model.get_output_embeddings()(states), targets)
 
 
-def train(model, examples, *, learning_rate, epochs=1, batch_size=16, seed=0, loss=answer_loss):
-    """AdamW with a short warm-up, linear decay and clipping, as Trainer would."""
+def train(model, examples, *, learning_rate, epochs=1, batch_size=16, seed=0, loss=answer_loss, decay=True):
+    """AdamW with clipping. `decay` is a short warm-up and then a linear fall to 0, as in Trainer."""
     torch.manual_seed(seed)
     shuffler = random.Random(seed)
     order = [example for _ in range(epochs) for example in shuffler.sample(examples, len(examples))]
@@ -88,7 +88,8 @@ def train(model, examples, *, learning_rate, epochs=1, batch_size=16, seed=0, lo
     optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], weight_decay=0, fused=True)
     model.train()
     for step, batch in enumerate(batches):
-        optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 5, 1 - step / len(batches))
+        share = min((step + 1) / 5, 1 - step / len(batches)) if decay else 1
+        optimizer.param_groups[0]["lr"] = learning_rate * share
         loss(model, batch).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()

@@ -2,7 +2,7 @@
 
 wikimia PATH       length32.jsonl of WikiMIA, on pythia-160m
 booktection PATH   the DE-COP authors' recorded answers, through our statistics
-fine-tune PATH     WikiText-2: one pass over half of the articles, in full and by LoRA
+fine-tune PATH     WikiText-2: one pass over half of the articles, at a constant rate, a decaying one, and by LoRA
 decop-live PATH    a sample of arXivTection, on small instruction models
 """
 
@@ -82,18 +82,19 @@ def fine_tune(path):
         inputs = pad(batch, CPU)
         return model(**inputs, labels=inputs["input_ids"]).loss
 
-    def compute(lora):
+    def compute(lora=False, decay=True):
         model = (
             get_peft_model(copy.deepcopy(base), LoraConfig(r=8, task_type="CAUSAL_LM")) if lora else copy.deepcopy(base)
         )
-        train(model, rows[:60], learning_rate=2e-4 if lora else 5e-5, batch_size=2, loss=loss)
+        train(model, rows[:60], learning_rate=2e-4 if lora else 5e-5, batch_size=2, loss=loss, decay=decay)
         local = LocalModel(model, tokenizer)
         return {
             method: verdicts(local, texts, method)
             for method in (["min_k_prob", "reference"] if lora else ["min_k_prob"])
         }
 
-    saved("membership/fine-tune-full", lambda: compute(lora=False))
+    saved("membership/fine-tune-constant", lambda: compute(decay=False))
+    saved("membership/fine-tune-decay", compute)
     saved("membership/fine-tune-lora", lambda: compute(lora=True))
 
 
