@@ -114,6 +114,7 @@ if __name__ == "__main__":
     folder = parser(__doc__).parse_args().wikitext
     corpus, held_out = paragraphs(folder, "valid"), paragraphs(folder, "test")
     key, unconditional = fitted("wikitext", corpus), fitted("unconditional", corpus, order=0)
+    fitted("every-set", corpus, min_uses=1)
     for number in (1, 2, 3):
         saved(f"cater/text-{number}", lambda number=number: run(number, key, unconditional, held_out))
     saved("cater/blind-spots", lambda: blind_spots(held_out, key))
