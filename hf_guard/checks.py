@@ -44,6 +44,11 @@ def check_fraction(value: float, name: str, *, allow_one: bool = False) -> None:
         raise ValueError(f"{name} is {value!r}, but must be a fraction between 0 and 1, such as 0.05 for 5%.")
 
 
+def check_alpha(alpha: float) -> None:
+    if not isinstance(alpha, Real) or not 0 < float(alpha) < 0.5:
+        raise ValueError(f"alpha is {alpha!r}, but is the fraction of false accusations: 0.05 for 95% confidence.")
+
+
 def check_count(value: int, name: str, minimum: int = 1) -> None:
     if not isinstance(value, Integral) or value < minimum:
         raise ValueError(f"{name} is {value!r}, but must be a whole number of at least {minimum}.")

@@ -79,6 +79,8 @@ def envelope(kind: str, content: dict[str, Any]) -> dict[str, Any]:
 
 
 def check_size(path: Path) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder, and a file is needed here. Check the order of the arguments.")
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}. Check the path.")
     if (size := path.stat().st_size) > MAX_FILE_BYTES:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -18,6 +19,17 @@ def name_of(model: Any) -> str:
     return os.fspath(model) if is_name(model) else getattr(model, "name_or_path", "") or type(model).__name__
 
 
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """transformers takes a missing folder for a Hub id, and its errors do not say which model failed."""
+    if not (path := Path(name)).is_dir() and (path.exists() or name.startswith((".", "/")) or name.endswith("/")):
+        raise FileNotFoundError(f"There is no folder {name}. Give a model's folder or its Hub id.")
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"Could not load {name}. Check its spelling. {error}") from error
+
+
 def _adapter_base(name: str) -> str | None:
     """The base model's name, where `name` holds a PEFT adapter."""
     if find_adapter_config_file(name) is None:
@@ -30,8 +42,8 @@ def _adapter_base(name: str) -> str | None:
 def load_config(model: Any) -> Any:
     if not is_name(model):
         return model.config
-    name = name_of(model)
-    return transformers.AutoConfig.from_pretrained(_adapter_base(name) or name, trust_remote_code=False)
+    with _loading(name := name_of(model)):
+        return transformers.AutoConfig.from_pretrained(_adapter_base(name) or name, trust_remote_code=False)
 
 
 def load_tokenizer(model: Any, tokenizer: Any = None) -> Any:
@@ -40,13 +52,25 @@ def load_tokenizer(model: Any, tokenizer: Any = None) -> Any:
     source = model if tokenizer is None else tokenizer
     if not is_name(source) and not getattr(source, "name_or_path", ""):
         raise ValueError("The model was not loaded by name, so its tokenizer is unknown. Pass tokenizer=.")
-    name = name_of(source)
-    has_own = transformers.models.auto.tokenization_auto.get_tokenizer_config(name)
-    origin = name if has_own else _adapter_base(name) or name
-    loaded = transformers.AutoTokenizer.from_pretrained(origin, trust_remote_code=False)
+    with _loading(name := name_of(source)):
+        has_own = transformers.models.auto.tokenization_auto.get_tokenizer_config(name)
+        origin = name if has_own else _adapter_base(name) or name
+        loaded = transformers.AutoTokenizer.from_pretrained(origin, trust_remote_code=False)
     if len(loaded) <= len(loaded.all_special_ids) + 1:  # what transformers builds where it finds no files
         raise ValueError(f"{name} holds no tokenizer. Pass tokenizer=, or save the tokenizer beside the model.")
     return loaded
+
+
+def check_tokenizer(name: Any, tokenizer: Any) -> None:
+    """Under a wrong tokenizer a model seems to remember nothing."""
+    try:
+        own = load_tokenizer(name)
+    except (OSError, ValueError):
+        return
+    if 2 * len(own.get_vocab().items() & tokenizer.get_vocab().items()) < len(own):
+        raise ValueError(
+            f"{name_of(name)} has a tokenizer of its own, and the given one differs. Leave out tokenizer=."
+        )
 
 
 def load_model(model: Any, auto_class: str | None = None) -> Any:

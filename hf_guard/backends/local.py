@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from hf_guard.backends.base import Backend, FunctionBackend, progress
-from hf_guard.backends.loading import evaluating, load_model, load_tokenizer, name_of
+from hf_guard.backends.loading import check_tokenizer, evaluating, is_name, load_model, load_tokenizer, name_of
 from hf_guard.backends.logits import Reduce, length_batches, pad, reduce_windows, windows
 
 MAX_WINDOW = 8192
@@ -32,6 +32,8 @@ class LocalModel(Backend):
     def __init__(self, model: Any, tokenizer: Any = None, *, adapter: bool = True) -> None:
         self.model = load_model(model)
         self.tokenizer = load_tokenizer(self.model if isinstance(model, torch.nn.Module) else model, tokenizer)
+        if tokenizer is not None and is_name(model):
+            check_tokenizer(model, self.tokenizer)
         self._name, self._adapter = name_of(model), adapter
         config = self.model.config.get_text_config()
         self.window = min(getattr(config, "max_position_embeddings", None) or 2048, MAX_WINDOW)

@@ -1,5 +1,6 @@
 """The `hf-guard` command. Each command imports what it needs when it runs, so `--help` never loads torch."""
 
+import re
 import sys
 import warnings
 
@@ -7,11 +8,14 @@ import typer
 
 from hf_guard.cli import audit, decop, hub, memorization, metrics, score, watermark
 
+_KEYWORD = re.compile(r"\b(tokenizer|reference_model)=")  # the library's advice, as a flag
+
 # Typer's own tracebacks would print local variables, and so secrets.
 app = typer.Typer(
     help="Copyright and privacy guards for language models.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 app.command()(audit.audit)
@@ -26,5 +30,6 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="hf-guard")
     except (OSError, TypeError, ValueError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        message = _KEYWORD.sub(lambda name: "--" + name[1].replace("_", "-"), str(error))
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(1)

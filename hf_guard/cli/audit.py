@@ -42,6 +42,11 @@ def audit(
     methods = list(dict.fromkeys(method or ["de_cop" if base_url else "min_k_prob"]))
     groups = [read_documents(paths or []) for paths in (documents, unseen, calibration)]
     options.check_outputs(output, json, len(groups[0]) * (len(methods) + extraction))
+    if 0 < len(groups[1]) < len(groups[0]):
+        raise ValueError(
+            f"That audits {len(groups[0])} documents against {len(groups[1])} unseen. Are the two swapped? "
+            "--unseen takes one path: give it the folder, not a pattern."
+        )
     if extraction and base_url:
         raise ValueError("--extraction needs token probabilities, which an API does not give. Use a local model.")
 
@@ -80,6 +85,8 @@ def audit(
             subjects.append(suspect.name)
         except ValueError as error:  # too short for one span, which should not cost the other results
             print(f"{suspect.name}: no extraction test. {error}")
+    if not controls and len(results) > (ranked := len(suspects) * len(methods)):  # the real answers first
+        results, subjects = results[ranked:] + results[:ranked], subjects[ranked:] + subjects[:ranked]
     options.report_results(results, output, json, subjects)
     if not controls and not extraction and not base_url:
         print("Name unseen documents with --unseen. Without any, --extraction can still find recited spans.")

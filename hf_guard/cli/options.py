@@ -69,6 +69,14 @@ def report_results(results: Sequence["Result"], report: Path, json: Path | None,
     for page in pages:
         figures = "; ".join(f"{name}: {value}" for name, value in page.figures.items())
         print(f"{page.subject}: " * bool(page.subject) + f"{page.answer}. {page.summary}\n  {figures}")
+        for table in page.tables:
+            for row in table.rows:
+                print(
+                    " ",
+                    "; ".join(
+                        f"{name}: {cell}".removeprefix(": ") for name, cell in zip(table.header, row, strict=True)
+                    ),
+                )
     for result, path in zip(results, _json_paths(json, len(results)), strict=False):
         result.save(path)
         print(f"Result: {path}")

@@ -39,6 +39,8 @@ def score(
     table = read_table(data, column, split=split, config=config)
     texts, labels = table.texts(column), table.labels(label_column) if label_column else None
     methods = list(dict.fromkeys(method or ["min_k_prob"]))
+    if reference_model and "reference" not in methods:
+        raise ValueError("--reference-model is used only by --method reference. Add that.")
     if taken := [name for name in methods if name in table.rows[0]]:
         raise ValueError(f"{data} already has a column {taken[0]!r}, which the scores would replace. Rename it.")
 

@@ -147,7 +147,7 @@ def _find_header(text: str, path: Path, column: str) -> tuple[str, int, list[str
                 break
     if not found:
         first = text.strip().partition("\n")[0][:100]
-        raise ValueError(f"{path} has no column {column!r}: it starts with {first!r}. Add a header, or name a column.")
+        raise ValueError(f"{path} has no column {column!r}: it starts with {first!r}. Add a header, or use --column.")
     return min(found, key=lambda header: (header[1], -len(header[2])))
 
 

@@ -7,7 +7,15 @@ from typing import Any
 
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.local import LocalModel, open_backend, open_local
-from hf_guard.checks import check_choice, check_count, check_fraction, check_same_length, check_text, check_texts
+from hf_guard.checks import (
+    check_alpha,
+    check_choice,
+    check_count,
+    check_fraction,
+    check_same_length,
+    check_text,
+    check_texts,
+)
 from hf_guard.files import PathLike, digest
 from hf_guard.membership import decop
 from hf_guard.membership.comparability import differences, first_copy
@@ -172,7 +180,7 @@ def _optional_texts(texts: Sequence[str], name: str) -> list[str]:
 
 def check_settings(methods: Sequence[str], alpha: float, settings: Settings) -> None:
     check_methods(methods, METHODS)
-    check_fraction(alpha, "alpha")
+    check_alpha(alpha)
     check_fraction(settings.k, "k", allow_one=True)
     check_count(settings.passage_length, "passage_length", minimum=8)
     check_count(settings.max_passages, "max_passages")
@@ -222,7 +230,7 @@ def _judge(
     if len(others) < (needed := controls_needed(alpha / tests)):
         several = f" over {tests} tests" if tests > 1 else ""
         return "inconclusive", (
-            f"A verdict at alpha {alpha:g}{several} needs {needed} unseen documents to compare with, and there are "
+            f"A verdict at alpha {alpha:g}{several} needs {needed} unseen documents to compare with, and has "
             f"{len(others)}. Add {needed - len(others)} more of the same kind that the model cannot have seen."
         )
     if mismatch:

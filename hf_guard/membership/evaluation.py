@@ -32,7 +32,7 @@ def evaluate_membership(scores: Sequence[float], labels: Sequence[int], *, texts
     if figures["distinguishable"] and figures["auc"] < 0.5:
         caveats.append("The scores separate the groups the wrong way round. That is distinguishable, not private.")
     if (unseen := len(seen) - sum(seen)) < 100:
-        caveats.append(f"With {unseen} unseen texts, the rate at 1% false positives is the rate at none.")
+        caveats.append(f"Measuring 1% false positives takes 100 unseen texts. With {unseen}, that figure allows none.")
     return figures | {"model_free_baseline": baseline, "caveats": caveats}
 
 

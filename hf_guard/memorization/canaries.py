@@ -118,6 +118,8 @@ class Canaries:
                 f"There is no text column {column!r} among {dataset.column_names}. Insert before tokenizing, and "
                 "name the text with column=."
             )
+        if "input_ids" in dataset.column_names:
+            raise ValueError("The data is already tokenized, so the model would never see the canaries. Insert first.")
         texts = self.texts
         if not inside:
             columns = {name: texts if name == column else [None] * len(texts) for name in dataset.column_names}

@@ -10,7 +10,7 @@ from hf_guard.backends.local import LocalModel, log_probability_and_greedy, open
 from hf_guard.files import digest
 from hf_guard.memorization.canaries import Canaries, Canary
 from hf_guard.results import MemorizationResult, provenance
-from hf_guard.stats import SMALLEST_P, holm, mean_interval, proportion_interval
+from hf_guard.stats import SMALLEST_P, choice_test, holm, mean_interval, proportion_interval
 
 _CAVEATS = (
     "These figures hold for secrets like these canaries, repeated this often. They are no privacy guarantee.",
@@ -44,8 +44,8 @@ def measure_memorization(
     within_kind = np.empty(len(scores))
     for kind in set(kinds):
         within_kind[kinds == kind] = stats.rankdata(scores[kinds == kind]) / (np.sum(kinds == kind) + 1)
-    # One test per repeat count, so that rare canaries cannot hide frequent ones.
-    p_values = [_rank_test(within_kind[repeats == times], within_kind[~planted]) for times in set(repeats[planted])]
+    # Per repeat count, so that rare canaries cannot hide frequent ones.
+    p_values = [p for n in set(repeats[planted]) for p in _rank_tests(within_kind[repeats == n], within_kind[~planted])]
     return MemorizationResult(
         extraction_rate=float(recited.mean()),
         exposure=float(exposure.mean()),
@@ -62,10 +62,12 @@ def measure_memorization(
     )
 
 
-def _rank_test(planted: np.ndarray, controls: np.ndarray) -> float:
-    """The normal approximation cannot give a small p-value for a few canaries."""
-    exact = len(planted) <= 8 and len(controls) <= 5000
-    return float(stats.mannwhitneyu(planted, controls, method="exact" if exact else "asymptotic").pvalue)
+def _rank_tests(planted: np.ndarray, controls: np.ndarray) -> list[float]:
+    """Are the ranks, in (0, 1), shifted? Are they extreme? A defence can leave some first and others last."""
+    ranks = np.concatenate([planted, controls])
+    extremes = -np.log(np.minimum(ranks, 1 - ranks))
+    shifted = float(stats.mannwhitneyu(planted, controls).pvalue)
+    return [shifted, choice_test([extremes] * len(planted), range(len(planted)))[1]]
 
 
 def exposures(scores: np.ndarray, kinds: np.ndarray, planted: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hf_guard.backends.loading import name_of
 from hf_guard.backends.local import LocalModel, open_backend, open_reference
-from hf_guard.checks import check_count, check_fraction, check_same_length, check_texts
+from hf_guard.checks import check_alpha, check_count, check_same_length, check_texts
 from hf_guard.files import digest
 from hf_guard.results import DetectionResult, Verdict, provenance
 from hf_guard.stats import z_needed
@@ -21,7 +21,7 @@ from hf_guard.watermark.key import WatermarkKey, check_key
 Test = Callable[[WatermarkKey], Finding]
 
 # About how many observations give z = 5: in the marked model's own outputs, and in a lightly trained student's.
-_ENOUGH = {"ginsew": (300, 25_000), "cater": (150, 1_000), "drw": (100, 1_000)}
+_ENOUGH = {"ginsew": (300, 25_000), "cater": (300, 10_000), "drw": (200, 1_000)}
 _ENOUGH_WITH_REFERENCE = {"ginsew": 5_000}
 _UNITS = {"ginsew": "distinct tokens", "cater": "distinct uses of a synonym", "drw": "distinct inputs"}
 _MARKED_PROMPTS_P = 0.01
@@ -44,7 +44,7 @@ def detect_watermark(
         prompts: What produced each. What an output only quotes from its prompt is no evidence. DRW needs them.
     """
     check_key(key)
-    check_fraction(alpha, "alpha")
+    check_alpha(alpha)
     asked = None if prompts is None else check_texts(prompts, "prompts", allow_empty=True)
     if key.scheme == "drw":
         if asked is None:
@@ -84,7 +84,7 @@ def detect_distillation(
         use_logits: For GINSEW, read a local causal model's probabilities and not only the words that it samples.
     """
     check_key(key)
-    check_fraction(alpha, "alpha")
+    check_alpha(alpha)
     check_count(max_new_tokens, "max_new_tokens", minimum=2)
     prompts = check_texts(prompts, "prompts")
     facts: dict[str, Any] = {"prompts_sha256": digest(prompts)}
@@ -164,8 +164,13 @@ def _judge(
     if finding.p_value <= alpha:
         meaning = "The model's answers carry" if student else "These outputs carry"
         verdict, summary = "detected", f"{meaning} this key's mark (z = {z:.1f}, from {seen:,} {unit})."
-    elif seen < needed or finding.terms < 2 * goal**2:
-        needed = max(needed, 2 * seen) if finding.terms < 2 * goal**2 else needed
+    elif seen >= needed and finding.terms < goal**2:
+        verdict = "inconclusive"
+        summary = (
+            f"The test rests on only {finding.terms} different marked words, and needs about {goal**2:.0f}. Use more "
+            "varied text. A CATER key marks more words if it is fitted on more text, or with a lower min_uses."
+        )
+    elif seen < needed:
         like_these = f", or {_roughly(outputs * (needed / seen - 1)):,} more outputs like these" if seen else ""
         verdict = "inconclusive"
         summary = (
@@ -180,9 +185,7 @@ def _judge(
         if student and key.scheme == "drw":
             summary += " A student shows DRW mainly on inputs that it was trained on, so probe with logged queries."
         if not student and seen < _ENOUGH[key.scheme][1]:
-            summary += (
-                f" That is enough to check marked outputs, but a student's need about {_ENOUGH[key.scheme][1]:,}."
-            )
+            summary += f" To test a model that was trained on marked outputs, use about {_ENOUGH[key.scheme][1]:,}."
     wrong_key = {"z": wrong.z, "p_value": wrong.p_value, **{k: v for k, v in wrong.details.items() if k != "examples"}}
     return _result(key, finding, verdict, summary, alpha, facts, {"wrong_key": wrong_key})
 

@@ -162,7 +162,7 @@ def check_key(key: object, *schemes: str) -> None:
     if not isinstance(key, WatermarkKey):
         raise TypeError(f"key must be a WatermarkKey, not {type(key).__name__}. Open one with WatermarkKey.load(path).")
     if schemes and key.scheme not in schemes:
-        raise ValueError(f"This is a {key.scheme} key. Make the right kind with WatermarkKey.for_{schemes[0]}.")
+        raise ValueError(f"This is a {key.scheme} key. Use WatermarkKey.for_{schemes[0]}, or --scheme {schemes[0]}.")
 
 
 def _secret_bytes(secret: bytes | str | None) -> bytes:

@@ -140,6 +140,13 @@ def test_watermark_mark(run):
     assert Path("out.txt").read_bytes() == golden["marked"].encode() + b"\r\n"
 
 
+def test_a_wrong_model_or_tokenizer_is_named(run, model_folder):
+    write_documents()
+    tiny.tokenizer("pieces").save_pretrained("other")
+    assert "no folder trianed/" in run("audit", "book.txt", "--model", "trianed/", status=1)
+    assert "out --tokenizer" in run("audit", "book.txt", "--model", model_folder, "--tokenizer", "other", status=1)
+
+
 def test_memorization(run, model_folder):
     Canaries.generate(4, kinds=["password"], seed=0).save("canaries.json")
     assert "Extraction rate: 0%" in run("memorization", "canaries.json", "--model", model_folder)
@@ -154,6 +161,8 @@ def test_memorization(run, model_folder):
         (["audit", "book.txt", "-o", "book.txt"], "must end in .html"),
         (["audit", "book.txt", "--method", "magic"], "must be one of"),
         (["audit", "book.txt", "--alpha", "5"], "fraction"),
+        (["audit", "book.txt", "--alpha", "0.95"], "0.05 for 95%"),
+        (["audit", "unseen", "--unseen", "book.txt"], "swapped"),
         (["score", "missing.csv"], "no file missing.csv"),
     ],
 )

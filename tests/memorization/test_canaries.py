@@ -6,7 +6,7 @@ import tiny
 from datasets import Dataset
 
 from hf_guard import Canaries, measure_memorization
-from hf_guard.memorization.measure import exposures
+from hf_guard.memorization.measure import _rank_tests, exposures
 
 DATA = Dataset.from_dict({"text": tiny.paragraphs()[:60], "number": range(60)})
 
@@ -45,6 +45,8 @@ def test_files(tmp_path):
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="at least 255"):
         Canaries.generate(controls=10)
+    with pytest.raises(ValueError, match="already tokenized"):
+        Canaries.generate().insert(DATA.rename_column("number", "input_ids"))
     with pytest.raises(ValueError, match="column="):
         Canaries.generate().insert(DATA, column="number")
 
@@ -54,6 +56,13 @@ def test_exposure_by_definition_and_by_chance():
     assert exposures(scores, np.zeros(258), planted) == pytest.approx([8, np.log2(256 / 129), 0])
     chance = exposures(np.random.default_rng(0).random(20_000), np.zeros(20_000), np.arange(20_000) < 10_000)
     assert chance.mean() == pytest.approx(1 / np.log(2), abs=0.05)
+
+
+def test_first_and_last_ranks_do_not_cancel_and_chance_is_rarely_flagged():
+    ranks, draw = np.arange(1, 260) / 260, np.random.default_rng(0)
+    assert min(_rank_tests(ranks[[0, -1]], ranks[1:-1])) < 0.001
+    p = np.array([_rank_tests(*np.split(draw.permutation(ranks), [4])) for _ in range(200)])
+    assert (p <= 0.05).sum(0).max() <= 18
 
 
 def test_two_exposed_canaries_are_not_hidden_by_unexposed_ones(tokenizer):
