@@ -106,10 +106,10 @@ def clock():
 
 
 def median_times(functions, rounds):
-    """Median seconds of each named function. They take turns, so that a busy machine slows all alike."""
+    """Median seconds of each named function. They take turns in random order, so that a busy machine slows all alike."""
     times = {name: [] for name in functions}
-    for _ in range(rounds):
-        for name, function in functions.items():
+    for turn in range(rounds):
+        for name, function in random.Random(turn).sample(list(functions.items()), len(functions)):
             start = clock()
             function()
             times[name].append(clock() - start)

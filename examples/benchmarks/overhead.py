@@ -88,7 +88,8 @@ def training(_):
     (batch, length), steps = (32, 512) if ON_GPU else (4, 64), 50
     rows = [random.Random(row).choices(range(50_000), k=length) for row in range(batch * steps)]
     data = [{"input_ids": row, "labels": row} for row in rows]
-    arms = {"none": [], "debap": [DEBAPCallback()], "guard": [MemorizationGuardCallback()]}
+    # The first arm also pays for the process warming up, so the second is the baseline.
+    arms = {"first": [], "none": [], "debap": [DEBAPCallback()], "guard": [MemorizationGuardCallback()]}
     turns, threads = [Turns() for _ in arms], []
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True}
@@ -101,7 +102,7 @@ def training(_):
         turns[0].baton.release()
         for thread in threads:
             thread.join()
-    return {name: turn.seconds / turns[0].seconds for name, turn in zip(arms, turns, strict=True)}
+    return {name: turn.seconds / turns[1].seconds for name, turn in zip(arms, turns, strict=True)}
 
 
 if __name__ == "__main__":

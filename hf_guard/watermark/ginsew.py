@@ -10,7 +10,7 @@ from hf_guard.checks import check_count
 from hf_guard.watermark.key import WatermarkKey, check_key
 from hf_guard.watermark.processor import BareProcessor, Tables, check_width, lookup
 
-_BLOCK = 32
+_BLOCK = 8
 
 
 def groups(key: WatermarkKey, words: Sequence[str]) -> np.ndarray:
@@ -45,14 +45,14 @@ def published_shift(logits: Tensor, signs: Tensor, z: Tensor, epsilon: float) ->
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`scores.topk(k)`, faster: the k best tokens lie in the k blocks with the highest maxima, or in the remainder."""
+    """`scores.topk(k)`, faster on a CPU: the k best lie in the k blocks with the highest maxima, or the remainder."""
     batch, width = scores.shape
     blocks = width // _BLOCK
-    if blocks <= 4 * k:
+    if blocks <= 2 * k or not scores.is_cpu:
         values, ids = scores.topk(min(k, width), sorted=False)
         return values, ids
     # Block b holds tokens b, b + blocks, b + 2 blocks, ...: a maximum over rows is the faster one.
-    best = scores[:, : blocks * _BLOCK].unflatten(1, (_BLOCK, blocks)).amax(1).topk(k, sorted=False).indices
+    best = top_k(scores[:, : blocks * _BLOCK].unflatten(1, (_BLOCK, blocks)).amax(1), k)[1]
     inside = (best[:, None] + blocks * torch.arange(_BLOCK, device=scores.device)[:, None]).flatten(1)
     remainder = torch.arange(blocks * _BLOCK, width, device=scores.device).expand(batch, -1)
     ids = torch.cat([inside, remainder], 1)
