@@ -21,7 +21,9 @@ def compare(text: str, controls: str) -> tuple[str, list[list[Any]], str]:
     unseen = [line for line in controls.splitlines() if line.strip()]
     if len(unseen) > 100:
         raise ValueError("The limit here is 100 unseen texts. Remove some.")
-    verdict = hf_guard.detect_training_data(model, text, unseen_documents=unseen, tokenizer=tokenizer)
+    # Against controls of another kind, any plain sentence would be accused.
+    suited = unseen if controls != CONTROLS or text in PARAPHRASES else []
+    verdict = hf_guard.detect_training_data(model, text, unseen_documents=suited, tokenizer=tokenizer)
     scores = hf_guard.score_membership(model, [text, *unseen], tokenizer=tokenizer, methods=METHODS)
     rows = [[name, f"{own:.3g}", f"{min(others):.3g} to {max(others):.3g}"] for name, (own, *others) in scores.items()]
     tokens = hf_guard.score_tokens(model, text, tokenizer=tokenizer)
@@ -51,9 +53,7 @@ def build() -> None:
     text = gr.Textbox(FAMOUS, lines=3, label="Text")
     upload = gr.UploadButton("Upload a text file", file_types=[".txt", ".md"], size="sm")
     with gr.Accordion("Unseen texts, and paraphrases for DE-COP", open=False):
-        hint = (
-            "19 or more, like your text, that the model cannot have seen. These model-written ones suit the examples."
-        )
+        hint = "19 or more, like your text, that the model cannot have seen. These model-written ones suit only the examples."
         controls = gr.Textbox(CONTROLS, lines=6, max_lines=6, label="Unseen texts, one per line", info=hint)
         hint = "Leave it empty, and the model tries to write them."
         paraphrases = gr.Textbox(PARAPHRASES[FAMOUS], lines=3, label="Three paraphrases, one per line", info=hint)
@@ -62,7 +62,7 @@ def build() -> None:
     with gr.Row():
         run, run_decop = gr.Button("Score the text", variant="primary"), gr.Button("Run DE-COP")
     decop, verdict, tokens = gr.HTML(elem_id="decop"), gr.HTML(elem_id="verdict"), gr.HTML(elem_id="tokens")
-    caption = "Scores of the whole texts. One above the unseen texts' range suggests that the model has seen it."
+    caption = "Scores of the whole texts. Higher means more likely seen, but only among texts of one kind."
     scores = gr.Dataframe(headers=["Score", "Your text", "Unseen texts"], label=caption, interactive=False)
     for event in (text.input, upload.upload):  # the old paraphrases are not of the new text
         event(None, None, paraphrases, js="() => ''")

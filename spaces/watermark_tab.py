@@ -10,7 +10,7 @@ import hf_guard
 
 MOST_PROMPT = 200
 # CATER marks only a few words in a hundred, so it needs far more text.
-SIZES = {"GINSEW": (8, 48), "CATER": (64, 64)}
+SIZES = {"GINSEW": (20, 48), "CATER": (64, 64)}
 SHOWN = 3
 EXAMPLES = ["The report found that the new method", "Historians have often argued that"]
 

@@ -57,6 +57,7 @@ def test_an_upload_stays_text_and_stays_private(visit, tmp_path):
     expect(page.get_by_label("Text", exact=True)).to_have_value(text)
     page.get_by_role("button", name="Score the text").click()
     expect(page.locator("#tokens blockquote")).to_have_text(text)
+    expect(page.locator("#verdict .answer strong")).to_have_text("Inconclusive")
     assert page.evaluate("window.ran") is None
     other = visit("Training data")
     assert "My secret" not in other.content() + other.get_by_label("Text", exact=True).input_value()

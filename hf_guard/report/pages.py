@@ -46,7 +46,7 @@ def _membership(result: Saved) -> Page:
         answer,
         result["summary"],
         tone,
-        subject=details["document"],
+        subject="" if details["document"] == "the document" else details["document"],
         figures={
             "Method": result["method"],
             "p-value": _p(result["p_value"]),

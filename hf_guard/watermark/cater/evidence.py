@@ -1,5 +1,6 @@
 """CATER detection: of each set's pool of dictionaries, do the answers follow the one that the secret picked?"""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from hf_guard.watermark.key import WatermarkKey
 from hf_guard.watermark.observations import Observation, fresh_observations
 from hf_guard.watermark.predictions import predicted_words
 
-_EXAMPLES, _CONTEXT_CHARACTERS = 20, 60
+_EXAMPLES, _CONTEXT_WORDS = 12, 8
 # So that a few common sets, whose natural habits are noise here, do not drown the rest.
 _DAMPING = 3.0
 
@@ -95,9 +96,9 @@ def _details(key: WatermarkKey, tally: Tally) -> dict[str, Any]:
     matching = [(text, use) for text, use in tally.uses if choices[use.set][use.condition] == use.word]
     examples = [
         [
-            text[max(0, use.start - _CONTEXT_CHARACTERS) : use.start],
+            " ".join(text[max(0, use.start - 200) : use.start].split()[-_CONTEXT_WORDS:]) + " ",
             text[use.start : use.end],
-            text[use.end : use.end + _CONTEXT_CHARACTERS],
+            " ".join(re.split(r"\s+", text[use.end : use.end + 200])[: _CONTEXT_WORDS + 1]),
         ]
         for text, use in matching[:_EXAMPLES]
     ]
