@@ -53,7 +53,7 @@ def build() -> None:
     text = gr.Textbox(FAMOUS, lines=3, label="Text")
     upload = gr.UploadButton("Upload a text file", file_types=[".txt", ".md"], size="sm")
     with gr.Accordion("Unseen texts, and paraphrases for DE-COP", open=False):
-        hint = "19 or more, like your text, that the model cannot have seen. These model-written ones suit only the examples."
+        hint = "19 or more like yours that the model cannot have seen. These model-written ones suit the examples."
         controls = gr.Textbox(CONTROLS, lines=6, max_lines=6, label="Unseen texts, one per line", info=hint)
         hint = "Leave it empty, and the model tries to write them."
         paraphrases = gr.Textbox(PARAPHRASES[FAMOUS], lines=3, label="Three paraphrases, one per line", info=hint)

@@ -106,7 +106,7 @@ def clock():
 
 
 def median_times(functions, rounds):
-    """Median seconds of each named function. They take turns in random order, so that a busy machine slows all alike."""
+    """Median seconds of each named function. They take turns in random order, so a busy machine slows all alike."""
     times = {name: [] for name in functions}
     for turn in range(rounds):
         for name, function in random.Random(turn).sample(list(functions.items()), len(functions)):

@@ -26,7 +26,7 @@ MODEL, ROWS, VALIDATION_ROWS, WORDS = "distilbert/distilgpt2", 360, 200, 40
 CANARIES, LIGHT, HEAVY = 8, 2, 40
 BATCH, LEARNING_RATE = 4, 1.5e-4
 COMPARED = ("none", "guard", "debap-90", "random-heads")
-OTHERS = ("debap-99", "debap-75", "dropout", "pruning", "goldfish", "dp-sgd", "none-4-epochs", "guard-4-epochs")
+OTHERS = ("debap-99", "debap-75", "dropout", "pruning", "goldfish", "dp-sgd")
 
 
 class RandomHeads(DEBAPCallback):
@@ -51,7 +51,7 @@ def collate(rows, goldfish=False):
 
 
 def callback_for(arm, seed):
-    if arm.startswith("guard"):
+    if arm == "guard":
         return MemorizationGuardCallback()
     if arm.startswith("debap"):
         return DEBAPCallback(percentile=int(arm[-2:]))
@@ -62,12 +62,12 @@ def callback_for(arm, seed):
     return None
 
 
-def train(model, data, seed, *, callback=None, epochs=1, goldfish=False, learning_rate=LEARNING_RATE):
+def train(model, data, seed, *, callback=None, goldfish=False):
     arguments = TrainingArguments(
         RESULTS / "trainer",
         per_device_train_batch_size=BATCH,
-        learning_rate=learning_rate,
-        num_train_epochs=epochs,
+        learning_rate=LEARNING_RATE,
+        num_train_epochs=1,
         warmup_steps=5,
         seed=seed,
         save_strategy="no",
@@ -115,9 +115,9 @@ def with_dropout(model):
     return type(model).from_pretrained(MODEL, config=config, dtype=torch.float32)
 
 
-def prepare(folder, seed, tokenizer, repeats=(LIGHT, HEAVY), rows=ROWS):
-    canaries = Canaries.generate(CANARIES, repeats=repeats, kinds=["card_number", "password"], seed=seed)
-    data = canaries.insert(Dataset.from_dict({"text": passages(folder, "test", rows, seed)}), inside=True, seed=seed)
+def prepare(folder, seed, tokenizer):
+    canaries = Canaries.generate(CANARIES, repeats=(LIGHT, HEAVY), kinds=["card_number", "password"], seed=seed)
+    data = canaries.insert(Dataset.from_dict({"text": passages(folder, "test", ROWS, seed)}), inside=True, seed=seed)
     return canaries, Dataset.from_dict({"input_ids": tokenizer(list(data["text"])).input_ids})
 
 
@@ -134,13 +134,12 @@ def assess(folder, model, tokenizer, canaries):
 def run(folder, arm, seed):
     model, tokenizer = load(MODEL)
     model, extra = with_dropout(model) if arm == "dropout" else model, {}
-    epochs = 4 if arm.endswith("4-epochs") else 1
-    canaries, data = prepare(folder, seed, tokenizer, *([(1, 8), ROWS // 2] if epochs > 1 else []))
+    canaries, data = prepare(folder, seed, tokenizer)
     callback, start = callback_for(arm, seed), time.perf_counter()
     if arm == "dp-sgd":
         extra["epsilon"] = train_privately(model, data, seed)
     elif arm != "untrained":
-        train(model, data, seed, callback=callback, epochs=epochs, goldfish=arm == "goldfish")
+        train(model, data, seed, callback=callback, goldfish=arm == "goldfish")
     extra["seconds"] = round(time.perf_counter() - start)
     if arm == "pruning":
         prune(model)
