@@ -47,6 +47,15 @@ def test_canaries_open():
     assert (canaries.texts, len(canaries._all)) == (GOLDEN["canaries"], 257)
 
 
+@pytest.mark.parametrize("damage", [{"prefix": None}, {"repeats": 1.5}, {"secret": 1234}])
+def test_damaged_canaries_are_refused(tmp_path, damage):
+    content = json.loads((V1 / "canaries.json").read_text())
+    content["canaries"][0] |= damage
+    (tmp_path / "canaries.json").write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="is damaged"):
+        hf_guard.Canaries.load(tmp_path / "canaries.json")
+
+
 @pytest.mark.parametrize("name", ["membership", "ginsew", "cater", "tokens", "decop", "extraction", "memorization"])
 def test_a_result_opens_whole(name):
     assert hf_guard.load_result(V1 / f"{name}.json").to_dict() == json.loads((V1 / f"{name}.json").read_text())

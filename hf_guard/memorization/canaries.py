@@ -145,11 +145,12 @@ class Canaries:
         try:
             canaries = [Canary(**fields) for fields in content["canaries"]]
             planted = {canary.kind for canary in canaries if canary.repeats > 0}
-            if planted and planted <= {canary.kind for canary in canaries if canary.repeats == 0}:
+            whole = all(list(map(type, canary)) == [str, str, str, int] for canary in canaries)
+            if whole and planted and planted <= {canary.kind for canary in canaries if canary.repeats == 0}:
                 return cls(canaries)
         except (KeyError, TypeError):
             pass
-        raise ValueError(f"{path} lacks its canaries or their controls. Restore it from a backup.")
+        raise ValueError(f"{path} is damaged, or lacks its canaries or their controls. Restore it from a backup.")
 
     def __len__(self) -> int:
         return sum(canary.repeats > 0 for canary in self._all)
