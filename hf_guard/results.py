@@ -6,6 +6,7 @@ import platform
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
@@ -35,8 +36,10 @@ class Result:
         return envelope("result", {"type": type(self).__name__, **json.loads(json.dumps(dataclasses.asdict(self)))})
 
     def save(self, path: PathLike) -> None:
-        """Write `to_dict()` as JSON, which `load_result` reads."""
-        write_text(path, json.dumps(self.to_dict(), indent=1))
+        """Write the report to an .html or .md path. Any other gets `to_dict()` as JSON, which `load_result` reads."""
+        reports = {".html": self.to_html, ".htm": self.to_html, ".md": self.to_markdown}
+        report = reports.get(Path(path).suffix.lower())
+        write_text(path, report() if report else json.dumps(self.to_dict(), indent=1))
 
     def to_markdown(self) -> str:
         from hf_guard.report.render import markdown

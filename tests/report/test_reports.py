@@ -42,3 +42,12 @@ def test_a_scored_text_is_shown_whole(model, tokenizer):
     page = Parsed(score_tokens(model, f"猫 {HOSTILE}", tokenizer=tokenizer).to_html())
     assert f"猫 {HOSTILE}" in page.text
     assert "script" not in page.tags
+
+
+def test_a_result_is_saved_as_its_suffix_says(tmp_path):
+    result = dataclasses.replace(load_result(tiny.SAMPLES / "v1" / "decop.json"), caveats=(HOSTILE,))
+    for name in ("r.HTML", "r.md", "r.json"):
+        result.save(tmp_path / name)
+    assert (tmp_path / "r.HTML").read_text(encoding="utf-8") == result.to_html()
+    assert (tmp_path / "r.md").read_text(encoding="utf-8") == result.to_markdown()
+    assert load_result(tmp_path / "r.json") == result
