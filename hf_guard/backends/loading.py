@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import try_to_load_from_cache
 from transformers.utils import find_adapter_config_file
 
 
@@ -98,6 +99,16 @@ def load_model(model: Any, auto_class: str | None = None) -> Any:
     from peft import PeftModel
 
     return PeftModel.from_pretrained(loaded, name)
+
+
+def loaded_revision(model: Any) -> str | None:
+    """The Hub commit of a model that `load_model` has just loaded by id. A loaded model may not record its own."""
+    if not is_name(model):
+        return getattr(model.config, "_commit_hash", None)
+    if Path(name := name_of(model)).is_dir():
+        return None
+    found = (try_to_load_from_cache(name, file) for file in ("adapter_config.json", "config.json"))
+    return next((Path(path).parent.name for path in found if isinstance(path, str)), None)
 
 
 @contextmanager

@@ -11,7 +11,15 @@ import torch
 from torch import Tensor
 
 from hf_guard.backends.base import Backend, FunctionBackend, progress
-from hf_guard.backends.loading import check_tokenizer, evaluating, is_name, load_model, load_tokenizer, name_of
+from hf_guard.backends.loading import (
+    check_tokenizer,
+    evaluating,
+    is_name,
+    load_model,
+    load_tokenizer,
+    loaded_revision,
+    name_of,
+)
 from hf_guard.backends.logits import Reduce, length_batches, pad, reduce_windows, windows
 
 MAX_WINDOW = 8192
@@ -34,7 +42,7 @@ class LocalModel(Backend):
         self.tokenizer = load_tokenizer(self.model if isinstance(model, torch.nn.Module) else model, tokenizer)
         if tokenizer is not None and is_name(model):
             check_tokenizer(model, self.tokenizer)
-        self._name, self._adapter = name_of(model), adapter
+        self._name, self._revision, self._adapter = name_of(model), loaded_revision(model), adapter
         config = self.model.config.get_text_config()
         self.window = min(getattr(config, "max_position_embeddings", None) or 2048, MAX_WINDOW)
         self.window -= getattr(getattr(self.model, "active_peft_config", None), "num_virtual_tokens", None) or 0
@@ -137,7 +145,7 @@ class LocalModel(Backend):
     def _describe(self) -> dict[str, Any]:
         return {
             "name": self._name + ("" if self._adapter else " (adapter off)"),
-            "revision": getattr(self.model.config, "_commit_hash", None),
+            "revision": self._revision,
             "adapters": self.model.active_adapters if self.has_adapter and self._adapter else None,
             "weights_sample": self._weights_sample,
             "dtype": str(self.model.dtype),

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import tiny
@@ -62,6 +64,17 @@ def test_a_folder_and_an_adapter_folder_load(model_folder, tmp_path, tokenizer):
     loaded = score_membership(tmp_path, texts)["min_k_prob"]
     assert loaded == pytest.approx(score_membership(adapted, texts, tokenizer=tokenizer)["min_k_prob"])
     assert loaded != pytest.approx(score_membership(model_folder, texts)["min_k_prob"])
+
+
+def test_a_hub_model_is_reported_with_its_commit(model_folder, tmp_path, monkeypatch):
+    repository, commit = tmp_path / "models--owner--model", "c0ffee" + "0" * 34
+    shutil.copytree(model_folder, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert LocalModel("owner/model")._describe()["revision"] == commit
+    assert LocalModel(model_folder)._describe()["revision"] is None
 
 
 def test_a_cache_can_tell_adapters_apart(tokenizer):
