@@ -12,6 +12,7 @@ import numpy as np
 from hf_guard.prose import sentence_spans
 
 _MOST_RUNS = 20_000
+_COMMON_WORDS = 100
 
 
 def latest_year(text: str) -> float:
@@ -49,7 +50,10 @@ def differences(document: str, controls: Sequence[str]) -> list[str]:
         return []
     texts = [document, *controls]
     measured = [(f.name, np.array([f.measure(text) for text in texts]), f.slack) for f in _FEATURES]
-    measured.append(("share of words that most of the other texts use (%)", _shared_vocabulary(texts), 2))
+    words = [Counter(re.findall(r"\w+", text.casefold()) or [""]) for text in texts]
+    users = Counter(word for row in words for word in row)
+    measured.append(("share of words that most of the other texts use (%)", _shared_vocabulary(words, users), 2))
+    measured.append(("distance from the others in the use of common words (%)", _style_distances(words, users), 2))
     found = []
     for name, values, slack in measured:
         others = values[1:][~np.isnan(values[1:])]
@@ -65,11 +69,19 @@ def differences(document: str, controls: Sequence[str]) -> list[str]:
     return found
 
 
-def _shared_vocabulary(texts: Sequence[str]) -> np.ndarray:
+def _shared_vocabulary(words: Sequence[Counter[str]], users: Counter[str]) -> np.ndarray:
     """Low for a text in another language or on a far subject."""
-    words = [re.findall(r"\w+", text.casefold()) or [""] for text in texts]
-    users = Counter(word for row in words for word in set(row))
-    return np.array([100 * np.mean([2 * (users[word] - 1) >= len(texts) - 1 for word in row]) for row in words])
+    return np.array([100 * np.mean([2 * (users[w] - 1) >= len(words) - 1 for w in row.elements()]) for row in words])
+
+
+def _style_distances(words: Sequence[Counter[str]], users: Counter[str]) -> np.ndarray:
+    """Hellinger distance from each text's word shares to the others' mean. High for a contract among stories."""
+    common = [word for word, _ in users.most_common(_COMMON_WORDS)]
+    counts = np.array([[row[word] for word in common] for row in words])
+    totals = np.array([row.total() for row in words])
+    shares = np.column_stack([counts, totals - counts.sum(1)]) / totals[:, None]
+    others = (shares.sum(0) - shares) / (len(words) - 1)
+    return 100 * np.linalg.norm(np.sqrt(shares) - np.sqrt(others), axis=1) / np.sqrt(2)
 
 
 def first_copy(texts: Sequence[str]) -> tuple[int, int] | None:

@@ -9,7 +9,7 @@ import torch
 
 from hf_guard import detect_training_data, measure_extraction
 from hf_guard.backends.local import LocalModel
-from hf_guard.membership.comparability import first_copy
+from hf_guard.membership.comparability import differences, first_copy
 from hf_guard.membership.detect import audit
 from hf_guard.membership.measuring import Document, Settings
 
@@ -56,6 +56,19 @@ def test_unlike_controls_accuse_nobody(trained, change, cause):
     result = detect_training_data(trained, SEEN, unseen_documents=[change(text) for text in UNSEEN[:19]])
     assert result.verdict == "inconclusive"
     assert cause in result.summary
+
+
+def test_another_use_of_the_same_words_is_a_difference():
+    draw, words = random.Random(0), [first + second for first in "bcdfg" for second in "aeiou"]
+    usual = 1 / np.arange(1, 26)
+
+    def text(weights):
+        return " ".join(draw.choices(words, weights, k=600))
+
+    controls = [text(usual) for _ in range(19)]
+    assert differences(text(usual), controls) == []
+    (found,) = differences(text(usual[::-1]), controls)
+    assert "common words" in found
 
 
 def test_copies_are_not_separate_controls(trained):
