@@ -1,4 +1,4 @@
-"""How many of 1,000 keys accuse innocent text, or an innocent model?
+"""How many of 250 keys accuse innocent text, or an innocent model?
 
 The evidence is gathered once, as it owes nothing to the secret, and then tested under each key.
 """
@@ -16,7 +16,7 @@ from hf_guard.backends.local import LocalModel
 from hf_guard.watermark import drw_evidence
 from hf_guard.watermark.detect import _text_test
 
-KEYS = 1000
+KEYS = 250
 
 
 def accusations(key, test):
