@@ -10,7 +10,7 @@ from hf_guard.checks import check_count
 from hf_guard.watermark.key import WatermarkKey, check_key
 from hf_guard.watermark.processor import BareProcessor, Tables, check_width, lookup
 
-_BLOCK = 8
+_BLOCK = 16
 
 
 def groups(key: WatermarkKey, words: Sequence[str]) -> np.ndarray:
@@ -52,12 +52,18 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
         values, ids = scores.topk(min(k, width), sorted=False)
         return values, ids
     # Block b holds tokens b, b + blocks, b + 2 blocks, ...: a maximum over rows is the faster one.
-    best = top_k(scores[:, : blocks * _BLOCK].unflatten(1, (_BLOCK, blocks)).amax(1), k)[1]
-    inside = (best[:, None] + blocks * torch.arange(_BLOCK, device=scores.device)[:, None]).flatten(1)
-    remainder = torch.arange(blocks * _BLOCK, width, device=scores.device).expand(batch, -1)
-    ids = torch.cat([inside, remainder], 1)
-    values, places = scores.gather(1, ids).topk(k, sorted=False)
-    return values, ids.gather(1, places)
+    best = _best_columns(scores[:, : blocks * _BLOCK].unflatten(1, (_BLOCK, blocks)).amax(1), k)
+    inside = (best[:, None] + torch.arange(0, blocks * _BLOCK, blocks)[:, None]).flatten(1)
+    ids = torch.cat([inside, torch.arange(blocks * _BLOCK, width).expand(batch, -1)], 1)
+    values = scores.gather(1, ids)
+    places = _best_columns(values, k)
+    return values.gather(1, places), ids.gather(1, places)
+
+
+def _best_columns(scores: Tensor, k: int) -> Tensor:
+    """NumPy's selection is vectorised, and torch's is not."""
+    exact = scores.detach().to(torch.promote_types(scores.dtype, torch.float32))
+    return torch.from_numpy(np.argpartition(exact.numpy(), -k)[:, -k:])
 
 
 class GINSEWLogitsProcessor(BareProcessor):

@@ -76,8 +76,11 @@ def test_wide_logits_and_short_inputs(variant):
 
 
 @pytest.mark.parametrize("width", [30, 6500, 50_257])
-def test_fast_top_k_is_top_k(width):
-    values, ids = top_k(scores := logits(width), 50)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_fast_top_k_is_top_k(width, dtype):
+    scores = logits(width).to(dtype)
+    scores[0, 5:] = -torch.inf
+    values, ids = top_k(scores, 50)
     assert torch.equal(values.sort(descending=True).values, scores.topk(min(50, width)).values)
     assert torch.equal(scores.gather(1, ids), values)
 
