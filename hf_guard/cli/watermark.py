@@ -29,7 +29,7 @@ def make_key(
     tokenizer: options.Tokenizer = None,
     variant: Annotated[str, Option(help="For GINSEW: unbiased or published.")] = "unbiased",
     texts: Annotated[list[Path] | None, Option(help="For CATER: documents like your model's outputs.")] = None,
-    order: Annotated[int, Option(help="For CATER: neighbours in a condition, 0 to 3.")] = 1,
+    order: Annotated[int, Option(help="For CATER: neighbours in a condition, 0 to 3. Use 0 to catch students.")] = 1,
     target_label: Annotated[str, Option(help="For DRW: the marked class, by index or name.")] = "0",
 ) -> None:
     """Make a key with a random secret."""
