@@ -81,8 +81,8 @@ class WatermarkKey:
             texts: 20,000 words or more of unmarked text like your model's. More text marks more synonyms.
             synonyms: Lists of interchangeable words, one list per inflection. By default, the shipped English ones.
             order: How many neighbours' parts of speech make a condition. 0 is the unconditional watermark, which
-                shifts word frequencies but survives distillation far better; 2 and 3
-                look ahead, so they are only for `watermark_text`.
+                shifts word frequencies but survives distillation far better. 2 and 3 look ahead, so they are only for
+                `watermark_text`.
             min_uses: A set that `texts` use less often stays unmarked, since its frequencies are unknown. A lower
                 number gives a stronger mark that is easier to notice.
             time_limit: The solver's seconds for each set.
