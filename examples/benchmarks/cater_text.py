@@ -115,7 +115,7 @@ if __name__ == "__main__":
     corpus, held_out = paragraphs(folder, "valid"), paragraphs(folder, "test")
     key, unconditional = fitted("wikitext", corpus), fitted("unconditional", corpus, order=0)
     fitted("every-set", corpus, min_uses=1)
-    for number in (1, 2, 3):
+    for number in (4, 5, 6, 1, 2, 3):  # `min_uses` was tuned on keys 1 to 3
         saved(f"cater/text-{number}", lambda number=number: run(number, key, unconditional, held_out))
     saved("cater/blind-spots", lambda: blind_spots(held_out, key))
     sample = random.Random(2).sample(list(replacements(held_out, with_secret(key, 2))), 200)
