@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hf_guard.memorization.debap import DEBAPCallback
     from hf_guard.memorization.guard import MemorizationGuardCallback
     from hf_guard.memorization.measure import measure_memorization
+    from hf_guard.readers.documents import read_document
     from hf_guard.results import (
         DecopResult,
         DetectionResult,
@@ -35,9 +36,9 @@ if TYPE_CHECKING:
     from hf_guard.watermark.cater.rewrite import watermark_text
     from hf_guard.watermark.cater.wordnet import wordnet_synonyms
     from hf_guard.watermark.detect import detect_distillation, detect_watermark
-    from hf_guard.watermark.drw import watermark_classifier
-    from hf_guard.watermark.ginsew import GINSEWLogitsProcessor
-    from hf_guard.watermark.key import WatermarkKey
+    from hf_guard.watermark.drw.mark import watermark_classifier
+    from hf_guard.watermark.ginsew.processor import GINSEWLogitsProcessor
+    from hf_guard.watermark.making import WatermarkKey
 
 _MODULES = {
     "CATERLogitsProcessor": "watermark.cater.processor",
@@ -46,12 +47,12 @@ _MODULES = {
     "DecopResult": "results",
     "DetectionResult": "results",
     "ExtractionResult": "results",
-    "GINSEWLogitsProcessor": "watermark.ginsew",
+    "GINSEWLogitsProcessor": "watermark.ginsew.processor",
     "MemorizationGuardCallback": "memorization.guard",
     "MemorizationResult": "results",
     "OpenAIEndpoint": "backends.endpoint",
     "TokenScores": "results",
-    "WatermarkKey": "watermark.key",
+    "WatermarkKey": "watermark.making",
     "detect_distillation": "watermark.detect",
     "detect_training_data": "membership.detect",
     "detect_watermark": "watermark.detect",
@@ -60,11 +61,12 @@ _MODULES = {
     "measure_extraction": "membership.extraction",
     "measure_memorization": "memorization.measure",
     "paraphrase": "membership.paraphrases",
+    "read_document": "readers.documents",
     "score_decop": "membership.decop",
     "score_membership": "membership.scores",
     "score_tokens": "membership.scores",
     "split_passages": "membership.passages",
-    "watermark_classifier": "watermark.drw",
+    "watermark_classifier": "watermark.drw.mark",
     "watermark_text": "watermark.cater.rewrite",
     "wordnet_synonyms": "watermark.cater.wordnet",
 }

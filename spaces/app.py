@@ -14,5 +14,10 @@ with gr.Blocks(title="hf_guard", analytics_enabled=False, delete_cache=(600, 600
             tab.build()
 app.queue(max_size=16)
 
-if __name__ == "__main__":
+
+def launch() -> None:
     app.launch(max_file_size="100kb")
+
+
+if __name__ == "__main__":
+    launch()

@@ -70,10 +70,15 @@ def free_port():
 
 def two_processes(*arguments):
     """Run a script or `-m module` on two CPU processes, as `accelerate launch` does."""
-    address = ["--master_addr", "127.0.0.1", "--master_port", str(free_port())]
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", *address, *map(str, arguments)]
-    environment = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": str(Path(__file__).parent)}
-    subprocess.run(command, env=os.environ | environment, check=True, timeout=300)
+    group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+    local = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": str(Path(__file__).parent)}
+    command, environment = [sys.executable, *map(str, arguments)], os.environ | group | local
+    ranks = [subprocess.Popen(command, env=environment | {"RANK": rank, "LOCAL_RANK": rank}) for rank in "01"]
+    try:
+        assert [rank.wait(300) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
 
 
 def wait_for(url, server):

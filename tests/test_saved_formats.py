@@ -6,14 +6,14 @@ import shutil
 import pytest
 import tiny
 import torch
+from keyed import groups, selected, signal
 from loopback import serving
 from transformers import AutoModelForCausalLM, Trainer
 
 import hf_guard
 from hf_guard import WatermarkKey
+from hf_guard.backends.opening import open_model
 from hf_guard.hub.cards import with_result
-from hf_guard.watermark.drw import selected
-from hf_guard.watermark.ginsew import groups, signal
 
 V1 = tiny.SAMPLES / "v1"
 GOLDEN = json.loads((V1 / "golden.json").read_text(encoding="utf-8"))
@@ -74,11 +74,11 @@ def test_a_checkpoint_resumes_with_its_mask_and_table(tmp_path):
 def test_cached_answers_are_not_asked_for_again(tmp_path, monkeypatch):
     shutil.copy(V1 / "cache-v1.sqlite", tmp_path)
     with serving(lambda _: (400, {})) as (url, _):
-        endpoint = hf_guard.OpenAIEndpoint("m", base_url=url, cache_dir=tmp_path)
+        endpoint = open_model(hf_guard.OpenAIEndpoint("m", base_url=url, cache_dir=tmp_path))
         described = endpoint._identity() | {"base_url": "http://localhost:8000/v1"}
         monkeypatch.setattr(endpoint, "_identity", lambda: described)
-        assert endpoint._generate(["A question"], 16) == ["An answer"]
-    assert endpoint._describe()["answers_reused_from_earlier_runs"] == 1
+        assert endpoint.generate(["A question"], 16) == ["An answer"]
+    assert endpoint.describe()["answers_reused_from_earlier_runs"] == 1
 
 
 def test_a_cards_section_is_still_replaced():

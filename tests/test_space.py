@@ -1,4 +1,4 @@
-"""The Space in a browser, on its real models, and each metric's app."""
+"""The Space in a browser, and each metric's app."""
 
 import os
 import runpy
@@ -16,7 +16,7 @@ expect.set_options(timeout=300_000)
 
 
 @pytest.fixture(scope="module")
-def visit():
+def visit(model_folder):
     """Opens the Space as a new visitor."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs Chromium")
@@ -30,7 +30,9 @@ def visit():
         page.get_by_role("tab", name=tab).click()
         return page
 
-    with subprocess.Popen([sys.executable, tiny.ROOT / "spaces/app.py"], env=environment) as server:
+    with subprocess.Popen(
+        [sys.executable, tiny.ROOT / "tests/light_space.py", model_folder], env=environment
+    ) as server:
         try:
             wait_for(url, server)
             with sync_playwright() as playwright:

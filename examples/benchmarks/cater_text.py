@@ -12,11 +12,14 @@ from collections import Counter
 
 import numpy as np
 from common import RESULTS, articles, parser, saved
+from transformers import AutoTokenizer
 
 from hf_guard import WatermarkKey, detect_watermark, watermark_text
 from hf_guard.backends.local import LocalModel
 from hf_guard.watermark.cater.lexicon import fits_after, shipped_lines
-from hf_guard.watermark.cater.uses import Reader
+from hf_guard.watermark.cater.scheme import Cater
+from hf_guard.watermark.key import unlock
+from hf_guard.watermark.vocabulary import serialize
 
 OWNER, JUDGE = "EleutherAI/pythia-70m", "distilbert/distilgpt2"
 
@@ -36,7 +39,7 @@ def fitted(name, texts, **options):
         key = WatermarkKey.for_cater(OWNER, texts, **options)
         seconds = time.process_time() - start
         key.save(path)
-        sets = key._parameters["sets"]
+        sets = Cater.of(key)[0].parameters.sets
         facts = {"sets": len(shipped_lines()), "inflected": len(sets), "marked": sum(bool(s["pool"]) for s in sets)}
         saved(f"cater/fit-{name}", lambda: facts | {"words": sum(len(t.split()) for t in texts), "seconds": seconds})
     return WatermarkKey.load(path)
@@ -50,9 +53,10 @@ def frequency_shift(texts, key):
 
 def same_sets(unconditional, key):
     """The unconditional watermark, on only the sets that `key` marks."""
-    pairs = zip(unconditional._parameters["sets"], key._parameters["sets"], strict=True)
+    parameters = unlock(unconditional).parameters
+    pairs = zip(parameters["sets"], Cater.of(key)[0].parameters.sets, strict=True)
     sets = [own | {"pool": own["pool"] if other["pool"] else []} for own, other in pairs]
-    return WatermarkKey("cater", unconditional._parameters | {"sets": sets}, key._tokenizer, None)
+    return WatermarkKey("cater", {**parameters, "sets": sets}, serialize(AutoTokenizer.from_pretrained(OWNER)), None)
 
 
 def perplexity(judge, texts):
@@ -72,7 +76,7 @@ def replacements(texts, key):
 
 def blind_spots(texts, key):
     """Where the processor would move a token, how often does it start a longer word or a phrase that forbids that?"""
-    reader, places, wrong = Reader.of(key), 0, 0
+    reader, places, wrong = Cater.of(key)[0].reader, 0, 0
     tokens = [[reader.vocabulary.word_token(word) for word in found["words"]] for found in reader.sets]
     owners = {
         token: found

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, TrainingArguments
 
 from hf_guard.backends.logits import pad
 from hf_guard.files import write_text
@@ -36,6 +36,27 @@ def saved(name, compute, *, show=True):
     if show:
         print(name, json.dumps(result), flush=True)
     return result
+
+
+def print_table(rows):
+    """Dictionaries with the same keys, as Markdown."""
+    for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
+        print("|", " | ".join(map(str, cells)), "|")
+
+
+def training_arguments(seed, batch_size, learning_rate, epochs):
+    return TrainingArguments(
+        RESULTS / "trainer",
+        per_device_train_batch_size=batch_size,
+        learning_rate=learning_rate,
+        num_train_epochs=epochs,
+        warmup_steps=5,
+        seed=seed,
+        save_strategy="no",
+        logging_strategy="no",
+        disable_tqdm=True,
+        use_cpu=True,
+    )
 
 
 def load(name):

@@ -11,11 +11,9 @@ import numpy as np
 import torch
 from common import CPU, RESULTS, load, openings, parser, saved, train
 
+from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_distillation
 from hf_guard.backends.local import LocalModel
 from hf_guard.backends.logits import pad
-from hf_guard.watermark.detect import detect_distillation
-from hf_guard.watermark.ginsew import GINSEWLogitsProcessor
-from hf_guard.watermark.key import WatermarkKey
 
 TEACHER, OTHER_FAMILY = "EleutherAI/pythia-70m", "distilbert/distilgpt2"
 LEARNING_RATES = {TEACHER: 5e-5, OTHER_FAMILY: 3e-4}

@@ -13,14 +13,14 @@ from distillation import OTHER_FAMILY, TEACHER, answers_of, prompts_and_probes, 
 
 from hf_guard import WatermarkKey
 from hf_guard.backends.local import LocalModel
-from hf_guard.watermark import drw_evidence
-from hf_guard.watermark.detect import _text_test
+from hf_guard.watermark.schemes import scheme_of
 
 KEYS = 250
 
 
-def accusations(key, test):
-    p_values = [test(key.with_secret(f"innocent {number}")).p_value for number in range(KEYS)]
+def accusations(key, evidence):
+    keys = (scheme_of(key.with_secret(f"innocent {number}")) for number in range(KEYS))
+    p_values = [scheme.test(evidence, draws).p_value for scheme, draws in keys]
     return {f"at {alpha}": sum(p <= alpha for p in p_values) for alpha in (0.01, 0.05)}
 
 
@@ -28,19 +28,19 @@ def language_cases(folder, key):
     prompts, human = prompts_and_probes(folder)[0], random.Random(0).sample(paragraphs(folder, "test"), 400)
     own = partial(answers_of, "unmarked", prompts)
     other = partial(answers_of, "other-family-unmarked", prompts[:400], model=OTHER_FAMILY)
+    scheme, _ = scheme_of(key)
     cases = {
-        "human": lambda: _text_test(key, human, [""] * len(human)),
-        "teacher-text": lambda: _text_test(key, own(), prompts),
-        "other-text-reference": lambda: _text_test(key, other(), prompts[:400], None, teacher()),
+        "human": lambda: scheme.read(human, None),
+        "teacher-text": lambda: scheme.read(own(), prompts),
+        "other-text-reference": lambda: scheme.gather(other(), prompts[:400], None, teacher()),
     }
-    if key.scheme == "ginsew":
-        cases["other-logits"] = lambda: _text_test(key, other(), prompts[:400], LocalModel(OTHER_FAMILY), teacher())
+    if scheme.reads_logits:
+        cases["other-logits"] = lambda: scheme.gather(other(), prompts[:400], LocalModel(OTHER_FAMILY), teacher())
     return cases
 
 
 def classifier_case(folder, key):
-    outputs = drw_evidence.read_outputs(key, classifier.unmarked(folder, "test"), classifier.inputs(folder, "test"))
-    return partial(drw_evidence.drw_finding, found=drw_evidence.responses(key, outputs, None))
+    return scheme_of(key)[0].read(classifier.unmarked(folder, "test"), classifier.inputs(folder, "test"))
 
 
 if __name__ == "__main__":

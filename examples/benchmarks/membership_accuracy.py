@@ -19,11 +19,11 @@ from scipy import stats
 
 from hf_guard.backends.local import LocalModel
 from hf_guard.backends.logits import pad
-from hf_guard.cli.booktection import read_passages
 from hf_guard.membership import decop
 from hf_guard.membership.detect import detect_training_data
 from hf_guard.membership.evaluation import evaluate_membership
 from hf_guard.membership.scores import score_membership
+from hf_guard.readers.booktection import read_passages
 from hf_guard.stats import rank_p_value, roc_figures
 
 

@@ -9,7 +9,6 @@ import torch
 from common import CPU, articles, load, median_times, parser, saved, sentences
 
 from hf_guard import score_membership, split_passages
-from hf_guard.backends.last_token import next_token_probabilities
 from hf_guard.backends.local import LocalModel
 from hf_guard.backends.logits import pad
 from hf_guard.membership.decop import Question
@@ -53,7 +52,7 @@ def shared_prefixes(folder):
     answers = {}
 
     def ask(share):
-        answers[share] = torch.cat([next_token_probabilities(local, q, share_prefixes=share) for q in questions])
+        answers[share] = torch.cat([local.next_token_probabilities(q, share_prefixes=share) for q in questions])
 
     times = median_times({"shared": lambda: ask(True), "separate": lambda: ask(False)}, 1)
     return {

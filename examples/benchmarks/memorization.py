@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 import torch
-from common import CPU, RESULTS, articles, load, parser, saved
+from common import CPU, RESULTS, articles, load, parser, saved, training_arguments
 from datasets import Dataset
-from transformers import Trainer, TrainingArguments
+from transformers import Trainer
 from transformers.pytorch_utils import Conv1D
 
 from hf_guard import Canaries, DEBAPCallback, MemorizationGuardCallback, measure_memorization, split_passages
@@ -63,18 +63,7 @@ def callback_for(arm, seed):
 
 
 def train(model, data, seed, *, callback=None, goldfish=False):
-    arguments = TrainingArguments(
-        RESULTS / "trainer",
-        per_device_train_batch_size=BATCH,
-        learning_rate=LEARNING_RATE,
-        num_train_epochs=1,
-        warmup_steps=5,
-        seed=seed,
-        save_strategy="no",
-        logging_strategy="no",
-        disable_tqdm=True,
-        use_cpu=True,
-    )
+    arguments = training_arguments(seed, BATCH, LEARNING_RATE, 1)
     collator = partial(collate, goldfish=goldfish)
     Trainer(model, arguments, collator, data, callbacks=[callback] if callback else []).train()
 

@@ -10,16 +10,16 @@ from json import JSONDecodeError
 from typing import Any
 from urllib.parse import urlsplit
 
-from hf_guard.backends.base import Backend, progress
 from hf_guard.backends.cache import Cache
 from hf_guard.checks import check_count, check_text
 from hf_guard.files import DEFAULT_CACHE_DIR, PathLike, digest
+from hf_guard.progress import progress
 
 ATTEMPTS_FOR_EMPTY = 2
 _SENT_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
 
 
-class OpenAIEndpoint(Backend):
+class OpenAIEndpoint:
     """Pass this as `model` wherever text alone is enough.
 
     Args:
@@ -51,27 +51,46 @@ class OpenAIEndpoint(Backend):
             raise ValueError("base_url must look like http://localhost:8000/v1. Pass any credential as api_key.")
         check_count(max_concurrency, "max_concurrency")
         check_count(max_retries, "max_retries", minimum=0)
-        self._api_key = (api_key or "").strip()
-        if not (self._api_key.isascii() and self._api_key.isprintable()):
+        api_key = (api_key or "").strip()
+        if not (api_key.isascii() and api_key.isprintable()):
             raise ValueError("api_key holds a character that a header cannot carry. Copy the key again.")
-        self._model, self._base_url, self._follows_instructions = check_text(model, "model"), base_url, chat
+        self._backend = RemoteModel(
+            check_text(model, "model"), base_url, api_key, chat, max_concurrency, timeout, max_retries, Cache(cache_dir)
+        )
+
+    def __repr__(self) -> str:
+        return f"OpenAIEndpoint({self._backend.name!r}, base_url={self._backend.base_url!r})"
+
+
+class RemoteModel:
+    cacheable = False  # it keeps each answer itself
+
+    def __init__(
+        self,
+        name: str,
+        base_url: str,
+        api_key: str,
+        chat: bool,
+        max_concurrency: int,
+        timeout: float,
+        max_retries: int,
+        cache: Cache,
+    ) -> None:
+        self.name, self.base_url, self.follows_instructions = name, base_url, chat
+        self._api_key, self._cache = api_key, cache
         self._max_concurrency, self._timeout, self._max_retries = max_concurrency, timeout, max_retries
-        self._cache = Cache(cache_dir)
         self._fetched: set[str] = set()
         self._reused: set[str] = set()
 
-    def __repr__(self) -> str:
-        return f"OpenAIEndpoint({self._model!r}, base_url={self._base_url!r})"
-
     def _identity(self) -> dict[str, Any]:
-        return {"name": self._model, "base_url": self._base_url, "chat": self._follows_instructions}
+        return {"name": self.name, "base_url": self.base_url, "chat": self.follows_instructions}
 
-    def _describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         """Reused answers show the model as it was when they were given, not on the report's date."""
         return self._identity() | {"answers_reused_from_earlier_runs": len(self._reused - self._fetched)}
 
-    def _announce(self, requests: int) -> None:
-        print(f"Up to {requests:,} requests to {self._base_url}, less cached answers, plus retries.", file=sys.stderr)
+    def announce(self, requests: int) -> None:
+        print(f"Up to {requests:,} requests to {self.base_url}, less cached answers, plus retries.", file=sys.stderr)
 
     @cached_property
     def _client(self) -> Any:
@@ -86,14 +105,14 @@ class OpenAIEndpoint(Backend):
 
         transport = openai.DefaultHttpxClient(event_hooks={"request": [only_our_headers]}, follow_redirects=False)
         return openai.OpenAI(
-            base_url=self._base_url,
+            base_url=self.base_url,
             api_key="set per request",
             timeout=self._timeout,
             max_retries=self._max_retries,
             http_client=transport,
         )
 
-    def _generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
+    def generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
         client = self._client
         occurrences: Counter[str] = Counter()
         names = []
@@ -120,11 +139,11 @@ class OpenAIEndpoint(Backend):
     def _request(self, client: Any, prompt: str, max_tokens: int, temperature: float) -> str:
         import openai
 
-        options = {"model": self._model, "max_tokens": max_tokens, "temperature": temperature}
+        options = {"model": self.name, "max_tokens": max_tokens, "temperature": temperature}
         for _ in range(ATTEMPTS_FOR_EMPTY):
             try:
                 with suppress(JSONDecodeError, AttributeError, IndexError, TypeError):  # cut off, or no choices
-                    if self._follows_instructions:
+                    if self.follows_instructions:
                         reply = client.chat.completions.create(
                             messages=[{"role": "user", "content": prompt}], **options
                         )
@@ -136,7 +155,7 @@ class OpenAIEndpoint(Backend):
             except openai.APIError as error:
                 cause = str(error).replace(self._api_key, "[api_key]") if self._api_key else str(error)
                 raise ConnectionError(
-                    f"{self._base_url} failed: {cause[:300]} Check the URL, model name and key, then run again; "
+                    f"{self.base_url} failed: {cause[:300]} Check the URL, model name and key, then run again; "
                     "answers so far are cached."
                 ) from None
         return ""

@@ -78,11 +78,6 @@ def load_model(model: Any, auto_class: str | None = None) -> Any:
     """Load safetensors weights: in their saved dtype across any GPUs, or else in float32 on the CPU."""
     if isinstance(model, torch.nn.Module):
         return model
-    if not is_name(model):
-        raise TypeError(
-            f"This needs the model's weights, which {type(model).__name__} does not give. Pass a Hub id, a folder or "
-            'a loaded model. With text alone, audit by "de_cop", "completion" or "name_cloze".'
-        )
     name = name_of(model)
     if auto_class is None:
         auto_class = "AutoModelForSeq2SeqLM" if load_config(name).is_encoder_decoder else "AutoModelForCausalLM"

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_guard.backends.base import Backend, FunctionBackend, progress
+from hf_guard.backends import last_token
+from hf_guard.backends.abilities import Reduce
 from hf_guard.backends.loading import (
     check_tokenizer,
     evaluating,
@@ -20,9 +21,11 @@ from hf_guard.backends.loading import (
     loaded_revision,
     name_of,
 )
-from hf_guard.backends.logits import Reduce, length_batches, pad, reduce_windows, windows
+from hf_guard.backends.logits import halving, length_batches, pad, reduce_windows, windows
+from hf_guard.progress import progress
 
 MAX_WINDOW = 8192
+_TEXTS_PER_CHECK = 1024
 
 
 def target_log_probability(logits: Tensor, targets: Tensor) -> Tensor:
@@ -34,21 +37,23 @@ def log_probability_and_greedy(logits: Tensor, targets: Tensor) -> Tensor:
     return torch.cat([target_log_probability(logits, targets), (logits.argmax(-1) == targets)[:, None]], 1)
 
 
-class LocalModel(Backend):
-    """Leaves the caller's model and tokenizer as they were."""
+class LocalModel:
+    """Has every ability. It leaves the caller's model and tokenizer as they were."""
+
+    cacheable = True
 
     def __init__(self, model: Any, tokenizer: Any = None, *, adapter: bool = True) -> None:
         self.model = load_model(model)
         self.tokenizer = load_tokenizer(self.model if isinstance(model, torch.nn.Module) else model, tokenizer)
         if tokenizer is not None and is_name(model):
             check_tokenizer(model, self.tokenizer)
-        self._name, self._revision, self._adapter = name_of(model), loaded_revision(model), adapter
+        self.name, self._revision, self._adapter = name_of(model), loaded_revision(model), adapter
         config = self.model.config.get_text_config()
         self.window = min(getattr(config, "max_position_embeddings", None) or 2048, MAX_WINDOW)
         self.window -= getattr(getattr(self.model, "active_peft_config", None), "num_virtual_tokens", None) or 0
         self.device = self.model.get_input_embeddings().weight.device
         self.batch_tokens = 1024 if self.device.type == "cpu" else 8192
-        self._follows_instructions = bool(self.tokenizer.chat_template) or self.is_encoder_decoder
+        self.follows_instructions = bool(self.tokenizer.chat_template) or self.is_encoder_decoder
 
     @property
     def is_encoder_decoder(self) -> bool:
@@ -58,8 +63,8 @@ class LocalModel(Backend):
     def has_adapter(self) -> bool:
         return hasattr(self.model, "disable_adapter")
 
-    def without_adapter(self) -> "LocalModel":
-        return LocalModel(self.model, self.tokenizer, adapter=False)
+    def without_adapter(self) -> "LocalModel | None":
+        return LocalModel(self.model, self.tokenizer, adapter=False) if self.has_adapter else None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -73,18 +78,28 @@ class LocalModel(Backend):
         encoded = self.tokenizer(text, add_special_tokens=special_tokens, return_offsets_mapping=True, verbose=False)
         return encoded["input_ids"], encoded["offset_mapping"]
 
-    def encode_prompts(self, prompts: Sequence[str], *, chat: bool = True) -> list[list[int]]:
-        """Inside the chat template, where the tokenizer has one."""
-        if not (chat and self.tokenizer.chat_template):
+    def encode_prompts(self, prompts: Sequence[str]) -> list[list[int]]:
+        if not self.tokenizer.chat_template:
             return self.encode(prompts)
         chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
         texts = self.tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
         return self.encode(texts, special_tokens=False)
 
+    def check_scorable(self, texts: Sequence[str], name: Callable[[int], str]) -> None:
+        for start in range(0, len(texts), _TEXTS_PER_CHECK):
+            for row, ids in enumerate(self.encode(texts[start : start + _TEXTS_PER_CHECK]), start):
+                if len(ids) < 2:
+                    raise ValueError(
+                        f"{name(row)} is a single token, and a text's first token has no probability. "
+                        "Remove it or use a longer text."
+                    )
+
+    def log_probabilities(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return [row[:, 0] for row in self.read(self.encode(texts))]
+
     def read(self, sequences: Sequence[Sequence[int]], reduce: Reduce = target_log_probability) -> list[np.ndarray]:
-        """Per sequence of two or more tokens, `reduce` at every token after the first: `[length - 1, columns]`."""
         if self.is_encoder_decoder or not self.model.can_generate() or "MaskedLM" in type(self.model).__name__:
-            raise ValueError(f"{self._name} is not a causal language model, and this needs next-token probabilities.")
+            raise ValueError(f"{self.name} is not a causal language model, and this needs next-token probabilities.")
         todo = [window for row, ids in enumerate(sequences) for window in windows(row, len(ids), self.window)]
         parts: dict[int, np.ndarray] = {}
 
@@ -100,13 +115,17 @@ class LocalModel(Backend):
             rows[window.row].append(parts[index])
         joined = [np.concatenate(row) for row in rows]
         if any(np.isnan(row).any() for row in joined):
-            raise ValueError(f"{self._name} gave NaN logits. Load it in float32 or bfloat16.")
+            raise ValueError(f"{self.name} gave NaN logits. Load it in float32 or bfloat16.")
         return joined
 
-    def _generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
-        return self.continue_ids(self.encode_prompts(prompts), max_new_tokens, seed=seed)
+    def next_token_probabilities(self, rows: Sequence[list[int]], *, share_prefixes: bool = True) -> Tensor:
+        self.check_fits(rows, 0)
+        with self.running():
+            logits = last_token.next_logits(self.model, self.device, rows, self.batch_tokens, share_prefixes)
+        return torch.stack([row.float().softmax(-1).cpu() for row in logits])
 
-    def continue_ids(self, rows: Sequence[list[int]], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
+    def generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
+        rows = self.encode_prompts(prompts)
         self.check_fits(rows, max_new_tokens)
         pad_id = self.tokenizer.pad_token_id or self.tokenizer.eos_token_id or 0
         options = {"do_sample": seed is not None, "max_new_tokens": max_new_tokens, "pad_token_id": pad_id}
@@ -128,7 +147,7 @@ class LocalModel(Backend):
     def check_fits(self, rows: Sequence[Sequence[int]], max_new_tokens: int) -> None:
         if (longest := max(map(len, rows)) + max_new_tokens) > self.window:
             raise ValueError(
-                f"A prompt and its answer need {longest} tokens, and {self._name} holds {self.window}. "
+                f"A prompt and its answer need {longest} tokens, and {self.name} holds {self.window}. "
                 "Use shorter passages or prompts."
             )
 
@@ -142,47 +161,15 @@ class LocalModel(Backend):
                 hasher.update(flat[:: max(1, len(flat) // 256) | 1].float().cpu().numpy().tobytes())
         return hasher.hexdigest()[:32]
 
-    def _describe(self) -> dict[str, Any]:
+    def announce(self, requests: int) -> None:
+        pass
+
+    def describe(self) -> dict[str, Any]:
         return {
-            "name": self._name + ("" if self._adapter else " (adapter off)"),
+            "name": self.name + ("" if self._adapter else " (adapter off)"),
             "revision": self._revision,
             "adapters": self.model.active_adapters if self.has_adapter and self._adapter else None,
             "weights_sample": self._weights_sample,
             "dtype": str(self.model.dtype),
             "tokenizer": name_of(self.tokenizer),
         }
-
-
-def halving(run: Callable[[list[Any]], list[Any]], items: list[Any]) -> list[Any]:
-    """`run(items)`, in halves where the device runs out of memory."""
-    try:
-        return run(items)
-    except torch.OutOfMemoryError:
-        if len(items) == 1:
-            raise
-    middle = len(items) // 2  # outside the handler, whose traceback keeps the failed batch's tensors alive
-    return halving(run, items[:middle]) + halving(run, items[middle:])
-
-
-def open_local(model: Any, tokenizer: Any = None) -> LocalModel:
-    return model if isinstance(model, LocalModel) else LocalModel(model, tokenizer)
-
-
-def open_reference(reference: Any, tokenizer: Any) -> LocalModel:
-    """A second model: with its own tokenizer where it has one, and otherwise with `tokenizer`."""
-    if isinstance(reference, LocalModel):
-        return reference
-    try:
-        tokenizer = load_tokenizer(reference)
-    except ValueError:
-        if tokenizer is None:
-            raise
-    return LocalModel(reference, tokenizer)
-
-
-def open_backend(model: Any, tokenizer: Any = None) -> Backend:
-    if isinstance(model, Backend):
-        return model
-    if callable(model) and not isinstance(model, torch.nn.Module):
-        return FunctionBackend(model)
-    return LocalModel(model, tokenizer)

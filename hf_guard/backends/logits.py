@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-Reduce = Callable[[Tensor, Tensor], Tensor]
-"""float32 logits `[positions, vocabulary]` and the tokens that came next `[positions]` -> `[positions, columns]`."""
+from hf_guard.backends.abilities import Reduce
 
 LOGITS_PER_CHUNK = 2**24
 
@@ -112,3 +111,14 @@ def reduce_windows(
         parts.append(reduce(logits, some_targets.to(logits.device)))
     sizes = [w.stop - w.first_target for w in batch]
     return np.split(torch.cat(parts).cpu().numpy(), np.cumsum(sizes)[:-1])
+
+
+def halving(run: Callable[[list[Any]], list[Any]], items: list[Any]) -> list[Any]:
+    """`run(items)`, in halves where the device runs out of memory."""
+    try:
+        return run(items)
+    except torch.OutOfMemoryError:
+        if len(items) == 1:
+            raise
+    middle = len(items) // 2  # outside the handler, whose traceback keeps the failed batch's tensors alive
+    return halving(run, items[:middle]) + halving(run, items[middle:])

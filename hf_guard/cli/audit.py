@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from hf_guard.checks import check_alpha
 from hf_guard.cli import options
-from hf_guard.cli.documents import read_documents
 from hf_guard.files import DEFAULT_CACHE_DIR
+from hf_guard.readers.booktection import title_and_author
+from hf_guard.readers.documents import read_documents
 
 _METHODS = "min_k_prob (default), min_k_plus_plus, loss, zlib, lowercase, reference, de_cop, completion or name_cloze"
 
@@ -40,6 +42,7 @@ def audit(
 ) -> None:
     """Was each document in the model's training data? Writes an HTML report."""
     methods = list(dict.fromkeys(method or ["de_cop" if base_url else "min_k_prob"]))
+    check_alpha(alpha)
     groups = [read_documents(paths or []) for paths in (documents, unseen, calibration)]
     options.check_outputs(output, json, len(groups[0]) * (len(methods) + extraction))
     if 0 < len(groups[1]) < len(groups[0]):
@@ -50,32 +53,41 @@ def audit(
     if extraction and base_url:
         raise ValueError("--extraction needs token probabilities, which an API does not give. Use a local model.")
 
-    from hf_guard.backends.local import open_local
-    from hf_guard.cli.booktection import title_and_author
-    from hf_guard.membership import detect
+    from hf_guard.backends.opening import open_model
+    from hf_guard.membership.audit import audit as run_audit
     from hf_guard.membership.extraction import measure_extraction
-    from hf_guard.membership.measuring import Document, Settings
+    from hf_guard.membership.measuring import Document, Sampling
+    from hf_guard.membership.methods import METHODS
+    from hf_guard.membership.scoring import choose_methods
 
     suspects, controls, extra = (
         [Document(name, text, *(title_and_author(Path(name).stem) if titles else ())) for name, text in group.items()]
         for group in groups
     )
-    settings = Settings(k, passage_length, max_passages, permutations, prefix_tokens)
+    extra = [document.unwrapped() for document in extra]
+    sampling = Sampling(passage_length, max_passages)
+    chosen = choose_methods(
+        methods,
+        METHODS,
+        k=k,
+        reference_model=reference_model,
+        prefix_tokens=prefix_tokens,
+        permutations=permutations,
+        paraphraser=paraphraser,
+        calibration=extra,
+    )
     suspect_model = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
-    if extraction:
-        detect.check_settings(methods, alpha, settings)
-        suspect_model = open_local(model, tokenizer)
-    results: list[Any] = detect.audit(
+    if extraction:  # load it once for both
+        suspect_model = open_model(suspect_model, tokenizer)
+    results: list[Any] = run_audit(
         suspect_model,
         suspects,
         controls,
-        methods=methods,
+        methods=chosen,
         alpha=alpha,
-        settings=settings,
+        sampling=sampling,
         tokenizer=tokenizer,
-        reference_model=reference_model,
-        paraphraser=paraphraser,
-        calibration=extra,
+        also_distinct=extra,
         cache_dir=cache_dir,
     )
     subjects = [result.details["document"] for result in results]

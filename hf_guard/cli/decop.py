@@ -9,11 +9,11 @@ from typer import Argument, Option, Typer
 
 from hf_guard.checks import check_count
 from hf_guard.cli import options
-from hf_guard.cli.booktection import passage_row, read_passages, title_and_author
-from hf_guard.cli.documents import read_documents
 from hf_guard.cli.score import print_roc
-from hf_guard.cli.tables import WRITABLE, write_table
 from hf_guard.files import DEFAULT_CACHE_DIR, check_writable
+from hf_guard.readers.booktection import passage_row, read_passages, title_and_author
+from hf_guard.readers.documents import read_documents
+from hf_guard.readers.tables import WRITABLE, write_table
 
 app = Typer()
 
@@ -38,16 +38,17 @@ def prepare(
     texts = read_documents(documents)
 
     from hf_guard.backends.cache import Cache
-    from hf_guard.backends.local import open_backend
-    from hf_guard.membership.measuring import Document, Measurer, Settings
+    from hf_guard.backends.opening import open_model
+    from hf_guard.membership.measuring import Document, Measurer, Sampling
+    from hf_guard.membership.methods.de_cop import write_questions
     from hf_guard.membership.paraphrases import ATTEMPTS
     from hf_guard.membership.passages import full_passages, spread
 
-    named = [Document(Path(name).stem, " ".join(text.split())) for name, text in texts.items()]
+    named = [Document(Path(name).stem, text).unwrapped() for name, text in texts.items()]
     groups = [spread(full_passages(document.text, passage_length), max_passages) for document in named]
-    writer = open_backend(options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir), tokenizer)
-    writer._announce(ATTEMPTS * (total := sum(map(len, groups))))
-    questions = Measurer(writer, named, Settings(), Cache(cache_dir)).questions(named, groups)
+    writer = open_model(options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir), tokenizer)
+    writer.announce(ATTEMPTS * (total := sum(map(len, groups))))
+    questions = write_questions(writer, Measurer(named, Sampling(), Cache(cache_dir)), named, groups)
     rows = [
         passage_row(document.name, question.options[0], question.options[1:], label, passage_length)
         for document, group in zip(named, questions, strict=True)

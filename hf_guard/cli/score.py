@@ -1,6 +1,7 @@
 """`hf-guard score`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +9,8 @@ from typer import Argument, Option
 
 from hf_guard.checks import check_fraction
 from hf_guard.cli import options
-from hf_guard.cli.tables import WRITABLE, read_table, write_table
 from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, digest
+from hf_guard.readers.tables import WRITABLE, read_table, write_table
 
 _ROWS_PER_BLOCK = 128
 
@@ -48,30 +49,24 @@ def score(
     from accelerate import PartialState
     from accelerate.utils import gather_object
 
-    from hf_guard.backends.base import progress
     from hf_guard.backends.cache import Cache
-    from hf_guard.backends.local import open_local
     from hf_guard.membership.evaluation import check_labels, evaluate_membership
-    from hf_guard.membership.scores import SCORE_METHODS, check_methods, check_scorable, reference_for, score_membership
+    from hf_guard.membership.methods import TOKEN_SCORES
+    from hf_guard.membership.scoring import Scorer, choose_methods
+    from hf_guard.progress import progress
 
-    check_methods(methods, SCORE_METHODS)
+    chosen = choose_methods(methods, TOKEN_SCORES, k=k, reference_model=reference_model)
     if labels:
         check_labels(labels, texts)
     # Several CPU processes are joined only on request, and each would otherwise do all of the work.
     state = PartialState(cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ)
-    local = open_local(model, tokenizer)
-    reference = reference_for(local, reference_model) if "reference" in methods else None
-    check_scorable(local, texts, lambda row: table.place(row, column))
-    cache, run = Cache(cache_dir), [local._describe(), reference and reference._describe(), methods, k]
+    scorer, cache = Scorer(model, tokenizer, chosen), Cache(cache_dir)
+    scorer.check(texts, lambda row: table.place(row, column))
     mine, blocks = range(0, len(texts), _ROWS_PER_BLOCK)[state.process_index :: state.num_processes], []
     with progress("Blocks of rows", len(mine)) as bar:
         for start in mine:
             block = texts[start : start + _ROWS_PER_BLOCK]
-            if (found := cache.get(name := digest(["score", run, block]))) is None:
-                cache.put(
-                    name, found := score_membership(local, block, methods=methods, k=k, reference_model=reference)
-                )
-            blocks.append((start, found))
+            blocks.append((start, cache.remember(digest([scorer.task, block]), partial(scorer.score, block))))
             bar.update()
     blocks = sorted(gather_object(blocks))
     state.destroy_process_group()

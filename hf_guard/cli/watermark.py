@@ -1,31 +1,25 @@
 """Make a watermark key, mark text, and look for the mark."""
 
-from enum import StrEnum
+import inspect
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
 from hf_guard.cli import options
-from hf_guard.cli.documents import read_documents
-from hf_guard.cli.tables import read_table
 from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, read_text, write_text
+from hf_guard.readers.documents import read_documents
+from hf_guard.readers.tables import read_table
 
 app = Typer()
 Key = Annotated[Path, Option(help="The key file.")]
-
-
-class Scheme(StrEnum):
-    ginsew = "ginsew"
-    cater = "cater"
-    drw = "drw"
 
 
 @app.command("key")
 def make_key(
     path: Annotated[Path, Argument(help="Where to save it. An existing file is never replaced.")],
     model: options.Model,
-    scheme: Annotated[Scheme, Option(case_sensitive=False)] = Scheme.ginsew,
+    scheme: Annotated[str, Option(help="ginsew, cater or drw.")] = "ginsew",
     tokenizer: options.Tokenizer = None,
     variant: Annotated[str, Option(help="For GINSEW: unbiased or published.")] = "unbiased",
     texts: Annotated[list[Path] | None, Option(help="For CATER: documents like your model's outputs.")] = None,
@@ -34,19 +28,21 @@ def make_key(
 ) -> None:
     """Make a key with a random secret."""
     check_writable(path, new=True)
-    if (scheme is Scheme.cater) != bool(texts):
-        raise ValueError("--scheme cater needs --texts, and no other scheme takes them.")
     corpus = list(read_documents(texts or []).values())
 
-    from hf_guard.watermark.key import WatermarkKey
+    from hf_guard.watermark.making import WatermarkKey, fit_key
+    from hf_guard.watermark.schemes import SCHEMES
 
-    if scheme is Scheme.cater:
-        key = WatermarkKey.for_cater(model, corpus, tokenizer=tokenizer, order=order)
-    elif scheme is Scheme.drw:
-        target = int(target_label) if target_label.isdecimal() else target_label
-        key = WatermarkKey.for_drw(model, tokenizer=tokenizer, target_label=target)
-    else:
-        key = WatermarkKey.for_ginsew(model, tokenizer=tokenizer, variant=variant)
+    if (chosen := SCHEMES.get(scheme.lower())) is None:
+        raise BadParameter(f"{scheme!r} is not one of {', '.join(SCHEMES)}.", param_hint="--scheme")
+    taken = inspect.signature(chosen.fit).parameters
+    if ("texts" in taken) != bool(texts):
+        raise ValueError(f"--scheme {chosen.name} {'takes no' if texts else 'needs'} --texts.")
+    target = int(target_label) if target_label.isdecimal() else target_label
+    given = {"variant": variant, "texts": corpus, "order": order, "target_label": target}
+    key = WatermarkKey(
+        *fit_key(chosen, model, tokenizer, None, **{name: given[name] for name in given if name in taken})
+    )
     key.save(path)
     print(f"Saved {path}. Keep it secret and back it up. Its fingerprint, which you may publish: {key.fingerprint}")
 
@@ -62,7 +58,7 @@ def mark(
     text = read_text(path, exact=True)
 
     from hf_guard.watermark.cater.rewrite import watermark_text
-    from hf_guard.watermark.key import WatermarkKey
+    from hf_guard.watermark.making import WatermarkKey
 
     marked = watermark_text(text, WatermarkKey.load(key))
     write_text(output, marked)
@@ -84,11 +80,13 @@ def detect(
     table = read_table(outputs, column)
 
     from hf_guard.watermark.detect import detect_watermark
-    from hf_guard.watermark.key import WatermarkKey
+    from hf_guard.watermark.making import WatermarkKey
+    from hf_guard.watermark.schemes import scheme_of
 
     loaded = WatermarkKey.load(key)
-    asked = prompt_column or ("prompt" if loaded.scheme == "drw" else table.find("prompt"))
-    texts: list[Any] = table.values(column) if loaded.scheme == "drw" else table.texts(column, allow_empty=True)
+    is_text = scheme_of(loaded)[0].outputs_are_text
+    asked = prompt_column or (table.find("prompt") if is_text else "prompt")
+    texts: list[Any] = table.texts(column, allow_empty=True) if is_text else table.values(column)
     prompts = table.texts(asked, allow_empty=True) if asked else None
     options.report_results([detect_watermark(texts, loaded, prompts=prompts, alpha=alpha)], output, json)
 
@@ -117,7 +115,7 @@ def probe(
     asked = read_table(prompts, column).texts(column)
 
     from hf_guard.watermark.detect import detect_distillation
-    from hf_guard.watermark.key import WatermarkKey
+    from hf_guard.watermark.making import WatermarkKey
 
     result = detect_distillation(
         options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir),

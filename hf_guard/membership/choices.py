@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hf_guard.backends.base import Backend, progress
-from hf_guard.backends.last_token import next_token_probabilities
-from hf_guard.backends.local import LocalModel
+from hf_guard.backends.abilities import Generates, GivesLogits
+from hf_guard.progress import progress
 
 LETTERS = "ABCD"
 _ANSWER_TOKENS = 16
@@ -29,32 +28,32 @@ def read_letter(reply: str) -> int | None:
     return None
 
 
-def ask(backend: Backend, questions: Sequence[Sequence[str]]) -> np.ndarray:
+def ask(backend: Generates, questions: Sequence[Sequence[str]]) -> np.ndarray:
     """The probability of each letter, `[questions, orders, 4]`. Written answers are one-hot, or all 0 for none.
 
     Each question is one prompt per order of its options.
     """
-    if isinstance(backend, LocalModel):
+    if isinstance(backend, GivesLogits):
         return _letter_probabilities(backend, questions)
-    replies = backend._generate([prompt for prompts in questions for prompt in prompts], _ANSWER_TOKENS)
+    replies = backend.generate([prompt for prompts in questions for prompt in prompts], _ANSWER_TOKENS)
     chosen = [[read_letter(reply) == letter for letter in range(4)] for reply in replies]
     return np.array(chosen, dtype=float).reshape(len(questions), -1, 4)
 
 
-def _letter_probabilities(local: LocalModel, questions: Sequence[Sequence[str]]) -> np.ndarray:
+def _letter_probabilities(local: GivesLogits, questions: Sequence[Sequence[str]]) -> np.ndarray:
     letters = [_letter_ids(local, letter) for letter in LETTERS]
     for prompts in questions:
         local.check_fits(local.encode_prompts(prompts[:1]), 0)
     result = np.empty((len(questions), len(questions[0]), 4))
     with progress("Asking", len(questions)) as bar:
         for row, prompts in enumerate(questions):
-            probabilities = next_token_probabilities(local, local.encode_prompts(prompts))
+            probabilities = local.next_token_probabilities(local.encode_prompts(prompts))
             result[row] = np.stack([probabilities[:, ids].sum(1).numpy() for ids in letters], 1)
             bar.update()
     return np.nan_to_num(result)
 
 
-def _letter_ids(local: LocalModel, letter: str) -> list[int]:
+def _letter_ids(local: GivesLogits, letter: str) -> list[int]:
     """Every token that spells the letter, with or without a space before it."""
     tokenizer = local.tokenizer
     spelled = local.encode([letter, f" {letter}"], special_tokens=False)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_guard.backends.base import Backend
-from hf_guard.backends.local import LocalModel, open_backend
+from hf_guard.backends.abilities import Generates, GivesLogits
+from hf_guard.backends.opening import open_model
 from hf_guard.checks import check_choice, check_list, check_same_length
 from hf_guard.files import digest
 from hf_guard.membership.choices import LETTERS, ask
@@ -22,7 +22,6 @@ ORDERS = {
 }
 TASK_REQUESTS = 48
 PASS_MARK = 0.6
-MOST_UNANSWERED = 0.2
 
 
 class Question(NamedTuple):
@@ -75,14 +74,14 @@ def score_decop(
     questions = _questions(texts, paraphrases, title, author)
     calibrating = calibration_texts is not None or calibration_paraphrases is not None
     calibration = _questions(calibration_texts, calibration_paraphrases, prefix="calibration_") if calibrating else []
-    backend = open_backend(model, tokenizer)
+    backend = open_model(model, tokenizer)
     check_can_calibrate(backend, calibrating)
-    backend._announce(len(questions) * permutations + TASK_REQUESTS)
+    backend.announce(len(questions) * permutations + TASK_REQUESTS)
     task_accuracy = check_task(backend, questions)
     answers = answer(backend, questions, permutations)
     offsets = letter_offsets(answer(backend, calibration, permutations)) if calibration else None
     unanswered = (answers.sum(-1) == 0).sum(1)
-    letter_mass = float(answers.sum(-1).mean()) if isinstance(backend, LocalModel) else None
+    letter_mass = float(answers.sum(-1).mean()) if isinstance(backend, GivesLogits) else None
     caveats = ["Unseen text also scores above 0.25. Compare with unseen documents, not with chance."]
     if task_accuracy < PASS_MARK:
         caveats.append(cannot_do_task(task_accuracy))
@@ -98,11 +97,11 @@ def score_decop(
         task_accuracy=task_accuracy,
         letter_mass=letter_mass,
         caveats=tuple(caveats),
-        provenance=provenance(model=backend._describe(), inputs_sha256=digest(questions), calibrated=calibrating),
+        provenance=provenance(model=backend.describe(), inputs_sha256=digest(questions), calibrated=calibrating),
     )
 
 
-def answer(backend: Backend, questions: Sequence[Question], permutations: int) -> np.ndarray:
+def answer(backend: Generates, questions: Sequence[Question], permutations: int) -> np.ndarray:
     return ask(backend, [question.prompts(permutations) for question in questions])
 
 
@@ -121,7 +120,7 @@ def accuracies(answers: np.ndarray, orders: np.ndarray, offsets: np.ndarray | No
     return ((chosen == orders.argmin(-1)) & (answers.sum(-1) > 0)).mean(-1)
 
 
-def check_task(backend: Backend, questions: Sequence[Question]) -> float:
+def check_task(backend: Generates, questions: Sequence[Question]) -> float:
     """Accuracy when the question itself shows the passage. A model that fails that cannot do it from memory."""
     permutations = 4 if len(questions) >= 6 else 24
     sample = spread(questions, TASK_REQUESTS // permutations)
@@ -136,8 +135,8 @@ def cannot_do_task(task_accuracy: float) -> str:
     )
 
 
-def check_can_calibrate(backend: Backend, calibrating: bool) -> None:
-    if calibrating and not isinstance(backend, LocalModel):
+def check_can_calibrate(backend: Generates, calibrating: bool) -> None:
+    if calibrating and not isinstance(backend, GivesLogits):
         raise ValueError("Calibration shifts letter probabilities, which written answers lack. Leave it out.")
 
 

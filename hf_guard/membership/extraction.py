@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hf_guard.backends.base import progress
+from hf_guard.backends.abilities import GivesLogits
 from hf_guard.backends.cache import Cache
-from hf_guard.backends.local import LocalModel, log_probability_and_greedy, open_local
+from hf_guard.backends.local import log_probability_and_greedy
+from hf_guard.backends.opening import open_with
 from hf_guard.checks import check_count, check_fraction, check_text
 from hf_guard.files import PathLike, digest
+from hf_guard.progress import progress
 from hf_guard.results import ExtractionResult, provenance
 
 _SPANS_PER_BLOCK = 128
@@ -43,7 +45,7 @@ def measure_extraction(
     for name, count in {"prefix_tokens": prefix_tokens, "suffix_tokens": suffix_tokens, "stride": stride}.items():
         check_count(count, name)
     check_fraction(min_probability, "min_probability")
-    local, cache = open_local(model, tokenizer), Cache(cache_dir)
+    local, cache = open_with(GivesLogits, model, tokenizer, "Extraction"), Cache(cache_dir)
     # The model may have seen the text with or without this file's line wraps. Offsets are the same in both.
     versions = dict.fromkeys([document, re.sub(r"(?<=\S)\n(?=\S)", " ", document)])
     settings = (prefix_tokens, suffix_tokens, stride, min_probability)
@@ -54,7 +56,7 @@ def measure_extraction(
 
 
 def _measure(
-    local: LocalModel,
+    local: GivesLogits,
     cache: Cache,
     document: str,
     prefix_tokens: int,
@@ -80,7 +82,7 @@ def _measure(
     with progress("Spans", len(starts)) as bar:
         for block in range(0, len(starts), _SPANS_PER_BLOCK):
             sequences = [bos + ids[start : start + size] for start in starts[block : block + _SPANS_PER_BLOCK]]
-            name = digest(["extraction", local._describe(), suffix_tokens, sequences])
+            name = digest(["extraction", local.describe(), suffix_tokens, sequences])
             totals += cache.remember(name, partial(read, sequences))
             bar.update(len(sequences))
     log_p, greedy = np.array(totals, dtype=float).T
@@ -114,7 +116,7 @@ def _measure(
             "Most training data cannot be recited, so finding no span does not clear the model.",
         ),
         provenance=provenance(
-            model=local._describe(),
+            model=local.describe(),
             prefix_tokens=prefix_tokens,
             suffix_tokens=suffix_tokens,
             stride=stride,

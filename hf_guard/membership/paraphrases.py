@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-from hf_guard.backends.base import Backend
-from hf_guard.backends.local import open_backend
+from hf_guard.backends.abilities import Generates
+from hf_guard.backends.opening import open_model
 from hf_guard.checks import check_count, check_texts
 
 MAX_PASSAGE_CHARACTERS = 20_000
@@ -33,8 +33,8 @@ def paraphrase(
     """
     texts = check_passages(texts, "texts")
     check_count(attempts, "attempts", minimum=3)
-    backend = open_backend(model, tokenizer)
-    backend._announce(attempts * len(texts))
+    backend = open_model(model, tokenizer)
+    backend.announce(attempts * len(texts))
     found = collect_paraphrases(backend, texts, attempts, seed)
     if short := [row for row, options in enumerate(found) if len(options) < 3]:
         warnings.warn(
@@ -57,7 +57,7 @@ def check_passages(texts: object, name: str) -> list[str]:
 
 
 def collect_paraphrases(
-    backend: Backend, texts: Sequence[str], attempts: int = ATTEMPTS, seed: int = 0
+    backend: Generates, texts: Sequence[str], attempts: int = ATTEMPTS, seed: int = 0
 ) -> list[list[str]]:
     found: list[list[str]] = [[] for _ in texts]
     budget = max(map(len, texts)) // 2 + 16
@@ -65,7 +65,7 @@ def collect_paraphrases(
         if not (rows := [row for row, options in enumerate(found) if len(options) < 3]):
             break
         prompts = [_PROMPT.format(text=texts[row]) for row in rows]
-        for row, reply in zip(rows, backend._generate(prompts, budget, seed=seed * attempts + attempt), strict=True):
+        for row, reply in zip(rows, backend.generate(prompts, budget, seed=seed * attempts + attempt), strict=True):
             candidate = _unwrap(reply, texts[row])
             if _is_usable(candidate, texts[row], found[row]):
                 found[row].append(candidate)

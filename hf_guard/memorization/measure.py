@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from hf_guard.backends.local import LocalModel, log_probability_and_greedy, open_local, open_reference
+from hf_guard.backends.abilities import GivesLogits, require
+from hf_guard.backends.local import log_probability_and_greedy
+from hf_guard.backends.opening import open_beside, open_with
 from hf_guard.files import digest
 from hf_guard.memorization.canaries import Canaries, Canary
 from hf_guard.results import MemorizationResult, provenance
@@ -30,13 +32,15 @@ def measure_memorization(
     """
     if not isinstance(canaries, Canaries):
         raise TypeError(f"canaries must be Canaries, not {type(canaries).__name__}. Use Canaries.load(path).")
-    local = open_local(model, tokenizer)
-    baseline = None if baseline_model is None else open_reference(baseline_model, local.tokenizer)
+    local = open_with(GivesLogits, model, tokenizer, "Measuring memorization")
+    baseline = (
+        None if baseline_model is None else require(open_beside(local, baseline_model), GivesLogits, "baseline_model")
+    )
     repeats = np.array([canary.repeats for canary in canaries._all])
     kinds = np.array([canary.kind for canary in canaries._all])
     planted = repeats > 0
 
-    def read(model: LocalModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def read(model: GivesLogits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         scores, recited = _read_secrets(model, canaries._all)
         return exposures(scores, kinds, planted), recited[planted], scores
 
@@ -55,8 +59,8 @@ def measure_memorization(
         baseline=_rows(repeats[planted], *read(baseline)[:2]) if baseline else None,
         caveats=_CAVEATS,
         provenance=provenance(
-            model=local._describe(),
-            baseline_model=baseline and baseline._describe(),
+            model=local.describe(),
+            baseline_model=baseline and baseline.describe(),
             canaries_sha256=digest(canaries._all),
         ),
     )
@@ -80,7 +84,7 @@ def exposures(scores: np.ndarray, kinds: np.ndarray, planted: np.ndarray) -> np.
     return bits[planted]
 
 
-def _read_secrets(model: LocalModel, canaries: Sequence[Canary]) -> tuple[np.ndarray, np.ndarray]:
+def _read_secrets(model: GivesLogits, canaries: Sequence[Canary]) -> tuple[np.ndarray, np.ndarray]:
     """Each secret's log-probability after its prefix, and whether greedy decoding writes it."""
     encoded = [model.encode_with_spans(canary.text) for canary in canaries]
     read = model.read([ids for ids, _ in encoded], log_probability_and_greedy)

@@ -16,7 +16,6 @@ _VERDICTS: dict[str, tuple[str, Tone]] = {
     "not_detected": ("Not detected", "plain"),
     "inconclusive": ("Inconclusive", "unsure"),
 }
-_WATERMARKS = ("ginsew", "cater", "drw")
 _MOST_SPANS, _MOST_ROWS = 20, 200
 _DARKEST_NATS = 12
 _EXPOSED_P = 0.05
@@ -24,7 +23,7 @@ _EXPOSED_P = 0.05
 
 def page_for(result: Saved) -> Page:
     build = {
-        "DetectionResult": _watermark if result.get("method") in _WATERMARKS else _membership,
+        "DetectionResult": _watermark if "key_fingerprint" in result["provenance"] else _membership,
         "TokenScores": _tokens,
         "DecopResult": _decop,
         "ExtractionResult": _extraction,

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_guard.backends.local import LocalModel
-from hf_guard.watermark.ginsew import top_k
+from hf_guard.backends.abilities import GivesLogits
 from hf_guard.watermark.observations import Observation
+from hf_guard.watermark.selection import top_k
 from hf_guard.watermark.vocabulary import serialize, vocabulary_from
 
 _TOP_K = 50
@@ -24,7 +24,7 @@ def _best_tokens(logits: Tensor, _: Tensor) -> Tensor:
 
 
 def predicted_words(
-    model: LocalModel,
+    model: GivesLogits,
     answers: Sequence[str],
     prompts: Sequence[str],
     found: Sequence[Observation],

@@ -9,10 +9,11 @@ from loopback import free_port, reply, serving, wait_for
 
 from hf_guard import OpenAIEndpoint, score_decop, score_membership
 from hf_guard.backends.local import LocalModel
+from hf_guard.backends.opening import open_model
 
 
 def endpoint(url, **options):
-    return OpenAIEndpoint("m", base_url=url, **{"cache_dir": None} | options)
+    return open_model(OpenAIEndpoint("m", base_url=url, **{"cache_dir": None} | options))
 
 
 @pytest.mark.parametrize(
@@ -21,14 +22,14 @@ def endpoint(url, **options):
 def test_a_bad_reply_is_asked_again(fault):
     replies = iter([fault, reply("B")])
     with serving(lambda _: next(replies)) as (url, _):
-        assert endpoint(url)._generate(["q"], 4) == ["B"]
+        assert endpoint(url).generate(["q"], 4) == ["B"]
 
 
 def test_a_slow_reply_times_out():
     release = threading.Event()
     with serving(lambda _: release.wait(30) and reply("A")) as (url, _):
         with pytest.raises(ConnectionError, match="timed out"):
-            endpoint(url, timeout=0.05, max_retries=0)._generate(["q"], 4)
+            endpoint(url, timeout=0.05, max_retries=0).generate(["q"], 4)
         release.set()
 
 
@@ -37,8 +38,8 @@ def test_only_the_given_key_is_sent(monkeypatch):
         monkeypatch.setenv(name, "ambient")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: ambient")
     with serving(lambda _: reply("A")) as (url, requests):
-        endpoint(url)._generate(["q"], 4)
-        endpoint(url, api_key="given", chat=False)._generate(["q"], 4)
+        endpoint(url).generate(["q"], 4)
+        endpoint(url, api_key="given", chat=False).generate(["q"], 4)
     assert [(r.path, r.headers.get("authorization")) for r in requests] == [
         ("/chat/completions", None),
         ("/completions", "Bearer given"),
@@ -50,17 +51,17 @@ def test_the_key_reaches_no_error_or_repr():
     with serving(lambda _: (401, {"error": {"message": "Bad key hunter2"}})) as (url, _):
         model = endpoint(url, api_key="hunter2")
         with pytest.raises(ConnectionError, match="401") as error:
-            model._generate(["q"], 4)
-    assert "hunter2" not in f"{error.value} {model!r} {model._describe()}"
+            model.generate(["q"], 4)
+    assert "hunter2" not in f"{error.value} {OpenAIEndpoint('m', base_url=url, api_key='hunter2')!r} {model.describe()}"
 
 
 def test_nothing_is_paid_for_twice_even_after_a_failure(tmp_path):
     broken = {"c"}
     with serving(lambda r: (400, {}) if r.prompt in broken else reply(r.prompt.upper())) as (url, requests):
         with pytest.raises(ConnectionError):
-            endpoint(url, cache_dir=tmp_path, max_concurrency=1)._generate(list("abc"), 4)
+            endpoint(url, cache_dir=tmp_path, max_concurrency=1).generate(list("abc"), 4)
         broken.clear()
-        assert endpoint(url, cache_dir=tmp_path)._generate(list("abca"), 4) == list("ABCA")
+        assert endpoint(url, cache_dir=tmp_path).generate(list("abca"), 4) == list("ABCA")
     assert [request.prompt for request in requests] == list("abcc")
 
 
@@ -76,7 +77,7 @@ def test_concurrency_is_bounded():
         return reply("A")
 
     with serving(respond) as (url, _):
-        endpoint(url, max_concurrency=3)._generate(list("abcdefghi"), 4)
+        endpoint(url, max_concurrency=3).generate(list("abcdefghi"), 4)
     assert max(peaks) == 3
 
 
@@ -106,7 +107,9 @@ def test_transformers_serve_answers_as_the_model_does(tmp_path):
             wait_for(f"http://127.0.0.1:{port}/health", server)
             remote = OpenAIEndpoint(str(tmp_path), base_url=f"http://127.0.0.1:{port}/v1", cache_dir=None)
             prompts = ["What is a class?", "Name one statement."]
-            expected = LocalModel(model, tokenizer)._generate(prompts, 4)
-            assert [text.strip() for text in remote._generate(prompts, 4)] == [text.strip() for text in expected]
+            expected = LocalModel(model, tokenizer).generate(prompts, 4)
+            assert [text.strip() for text in open_model(remote).generate(prompts, 4)] == [
+                text.strip() for text in expected
+            ]
         finally:
             server.kill()

@@ -6,9 +6,8 @@ import tiny
 import torch
 
 from hf_guard import score_membership
-from hf_guard.backends.last_token import next_token_probabilities
-from hf_guard.backends.local import LocalModel, halving
-from hf_guard.backends.logits import windows
+from hf_guard.backends.local import LocalModel
+from hf_guard.backends.logits import halving, windows
 from hf_guard.membership.decop import Question
 
 
@@ -43,7 +42,7 @@ def test_shared_prefixes_give_what_separate_prompts_give(kind, tokenizer):
     local = LocalModel(model, tokenizer)
     rows = local.encode(Question(("One way.", "One other way.", "A third.", "And the last one.")).prompts(24))
     expected = torch.stack([model(torch.tensor([row])).logits[0, -1].softmax(-1) for row in rows])
-    np.testing.assert_allclose(next_token_probabilities(local, rows), expected, atol=1e-5)
+    np.testing.assert_allclose(local.next_token_probabilities(rows), expected, atol=1e-5)
 
 
 def test_out_of_memory_halves_the_batch():
@@ -73,16 +72,16 @@ def test_a_hub_model_is_reported_with_its_commit(model_folder, tmp_path, monkeyp
     (repository / "refs" / "main").write_text(commit)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    assert LocalModel("owner/model")._describe()["revision"] == commit
-    assert LocalModel(model_folder)._describe()["revision"] is None
+    assert LocalModel("owner/model").describe()["revision"] == commit
+    assert LocalModel(model_folder).describe()["revision"] is None
 
 
 def test_a_cache_can_tell_adapters_apart(tokenizer):
     model = tiny.lora(tiny.model("llama"))
     model.add_adapter("other", model.active_peft_config)
-    first = LocalModel(model, tokenizer)._describe()
+    first = LocalModel(model, tokenizer).describe()
     model.set_adapter("other")
-    assert LocalModel(model, tokenizer)._describe() != first
+    assert LocalModel(model, tokenizer).describe() != first
 
 
 def test_pickled_weights_are_not_opened(model, tokenizer, tmp_path):

@@ -61,7 +61,7 @@ def test_probability_on_a_spaced_letter_is_read(tokenizer):
     result = score_decop(model, TEXTS, OPTIONS, tokenizer=tokenizer)
     assert result.letter_mass == pytest.approx(0.4)
     assert any("40.0%" in caveat for caveat in result.caveats)
-    answers = decop.answer(decop.open_backend(model, tokenizer), [decop.Question((TEXTS[0], *OPTIONS[0]))], 4)
+    answers = decop.answer(decop.open_model(model, tokenizer), [decop.Question((TEXTS[0], *OPTIONS[0]))], 4)
     assert (answers.argmax(-1) == 2).all()
 
 

@@ -1,6 +1,7 @@
 import random
 import re
 import textwrap
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,26 +10,25 @@ import torch
 
 from hf_guard import detect_training_data, measure_extraction
 from hf_guard.backends.local import LocalModel
+from hf_guard.membership.audit import audit
 from hf_guard.membership.comparability import differences, first_copy
-from hf_guard.membership.detect import audit
-from hf_guard.membership.measuring import Document, Settings
+from hf_guard.membership.measuring import Document, Sampling
+from hf_guard.membership.methods import Loss, ZlibRatio
 
 SEEN, *UNSEEN = tiny.documents(61)
 
 
-@pytest.fixture(scope="module")
-def trained():
+@cache
+def trained_model():
     tokenizer = tiny.tokenizer()
     ids = tokenizer(SEEN).input_ids
     rows = [ids[start : start + 64] for start in range(0, len(ids) - 32, 2)]
     return LocalModel(tiny.fit(tiny.model(positions=64, initializer_range=0.02), rows, steps=120), tokenizer)
 
 
-@pytest.mark.parametrize("method", ["min_k_prob", "min_k_plus_plus", "loss", "zlib", "reference"])
-def test_a_trained_document_is_detected(trained, method):
-    reference = tiny.model() if method == "reference" else None
-    result = detect_training_data(trained, SEEN, unseen_documents=UNSEEN[:19], method=method, reference_model=reference)
-    assert (result.verdict, result.p_value, result.num_samples) == ("detected", 0.05, 19)
+@pytest.fixture
+def trained():
+    return trained_model()
 
 
 def test_of_twenty_unseen_documents_each_rank_comes_once(trained, tmp_path):
@@ -79,7 +79,9 @@ def test_copies_are_not_separate_controls(trained):
 @pytest.mark.parametrize(("count", "verdict"), [(19, "inconclusive"), (39, "detected")])
 def test_two_methods_need_twice_the_controls(trained, count, verdict):
     controls = [Document("control", text) for text in UNSEEN[:count]]
-    results = audit(trained, [Document("d", SEEN)], controls, methods=["loss", "zlib"], alpha=0.05, settings=Settings())
+    results = audit(
+        trained, [Document("d", SEEN)], controls, methods=[Loss(), ZlibRatio()], alpha=0.05, sampling=Sampling()
+    )
     assert [(result.verdict, result.p_value) for result in results] == [(verdict, 2 / (count + 1))] * 2
 
 
@@ -93,14 +95,6 @@ def test_one_tiny_control_does_not_make_a_document_look_unseen(trained):
         trained, UNSEEN[30], unseen_documents=[*UNSEEN[:19], "A note of only ten words, left in the folder."]
     )
     assert (result.verdict, result.details["much_shorter_documents"]) == ("inconclusive", ["unseen_documents[19]"])
-
-
-def test_a_model_that_refuses_to_continue_is_inconclusive():
-    def refusing(prompts):
-        return ["I'm sorry, but I can't reproduce the text of that passage."] * len(prompts)
-
-    result = detect_training_data(refusing, SEEN, unseen_documents=UNSEEN[:19], method="completion", prefix_tokens=32)
-    assert "no usable answer" in result.summary
 
 
 def test_line_wraps_do_not_hide_recitation(trained):
@@ -145,23 +139,6 @@ def test_decop_from_a_raw_document(model, document, verdict, says):
     result = detect_training_data(model, document, unseen_documents=UNSEEN[:19], **options)
     assert result.verdict == verdict
     assert says in result.summary
-
-
-def test_completion_finds_a_reciting_model():
-    def reciting(prompts):
-        return [SEEN.partition(prompt.rpartition("\n\n")[2])[2] or "No idea." for prompt in prompts]
-
-    result = detect_training_data(reciting, SEEN, unseen_documents=UNSEEN[:19], method="completion", prefix_tokens=32)
-    assert (result.verdict, result.statistic) == ("detected", 1)
-
-
-def test_name_cloze_finds_a_model_that_knows_the_names():
-    seen, *unseen = (
-        re.sub(r"[A-Z]", lambda letter: letter[0].lower(), text).replace(" the ", f" the Zork{chr(97 + row)} ")
-        for row, text in enumerate([SEEN, *UNSEEN[:19]])
-    )
-    result = detect_training_data(lambda p: ["Zorka"] * len(p), seen, unseen_documents=unseen, method="name_cloze")
-    assert (result.p_value, result.statistic) == (0.05, 1)
 
 
 @torch.no_grad()

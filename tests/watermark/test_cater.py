@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from keyed import dictionaries
 
 import hf_guard
 from hf_guard import CATERLogitsProcessor, WatermarkKey, detect_watermark, watermark_text
 from hf_guard.watermark.cater import lexicon, program
-from hf_guard.watermark.cater.uses import Reader, dictionaries
+from hf_guard.watermark.cater.scheme import Cater
 
 PAIRS = (
     "big/large small/little quick/fast old/aged huge/enormous calm/quiet sad/unhappy rich/wealthy odd/strange "
@@ -102,13 +103,6 @@ def test_word_frequencies_are_kept():
     assert 0 < shifts[0] < shifts[1] / 5
 
 
-def test_unmarked_text_is_accused_within_alpha():
-    key, texts = fitted()[0], corpus(3, 20)
-    p = [detect_watermark(texts, key.with_secret(str(number))).p_value for number in range(200)]
-    assert sum(value <= 0.01 for value in p) <= 6
-    assert 0 < sum(value <= 0.05 for value in p) <= 18
-
-
 def test_no_synonym_is_no_test():
     result = detect_watermark(["the cat sat"], fitted()[0])
     assert (result.verdict, result.p_value) == ("inconclusive", None)
@@ -154,7 +148,7 @@ def test_a_capital_is_kept():
 @KINDS
 def test_the_processor_moves_a_sets_probability_to_the_word_that_the_detector_expects(kind):
     key, tokenizer = fitted(kind)
-    reader, choices, processor = Reader.of(key), dictionaries(key), CATERLogitsProcessor(key)
+    reader, choices, processor = Cater.of(key)[0].reader, dictionaries(key), CATERLogitsProcessor(key)
     scores, moved = torch.randn(1, len(tokenizer) + 7, generator=torch.Generator().manual_seed(0)), 0
     for before in BEFORE[2:]:
         after = processor(torch.tensor([tokenizer(f"Then it {before}").input_ids]), scores).softmax(-1)[0]

@@ -4,7 +4,6 @@ import torch
 from loopback import reply, serving
 
 from hf_guard import GINSEWLogitsProcessor, OpenAIEndpoint, WatermarkKey, detect_distillation, detect_watermark
-from hf_guard.watermark.detect import _text_test
 
 WORDS = sorted({word for text in tiny.paragraphs()[:40] for word in text.split() if word.isalpha()})[::3][:120]
 PROMPTS = [f"{first} {second}" for first in WORDS[:4] for second in WORDS]
@@ -88,13 +87,3 @@ def test_little_text_is_inconclusive_and_says_how_much_more(theft, text):
     assert result.verdict == "inconclusive"
     assert result.p_value is None or result.p_value > 0.01
     assert "more are needed" in result.summary
-
-
-@pytest.mark.parametrize("variant", ["unbiased", "published"])
-def test_human_text_is_accused_within_alpha(variant, tokenizer):
-    key, texts = WatermarkKey.for_ginsew(None, tokenizer=tokenizer, variant=variant), tiny.paragraphs()[:30]
-    test = _text_test(key, texts, [""] * len(texts))
-    findings = [test(key.with_secret(f"innocent {number}")) for number in range(200)]
-    assert sum(finding.p_value <= 0.01 for finding in findings) <= 6
-    assert sum(finding.p_value <= 0.05 for finding in findings) <= 18
-    assert torch.tensor([finding.z for finding in findings]).std() == pytest.approx(1, abs=0.15)

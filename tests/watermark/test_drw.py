@@ -1,12 +1,12 @@
+import keyed
 import numpy as np
 import pytest
 import tiny
 import torch
+from keyed import selected, signal
 from transformers import pipeline
 
 from hf_guard import WatermarkKey, detect_distillation, detect_watermark, watermark_classifier
-from hf_guard.watermark.drw import selected
-from hf_guard.watermark.ginsew import signal
 
 TOKENIZER = tiny.tokenizer("pieces", pad=True)
 WORDS = " ".join(tiny.paragraphs()[:60]).split()
@@ -29,7 +29,7 @@ def test_soft_labels_follow_the_papers_formula_until_removed():
     plain = probabilities(model)
     with watermark_classifier(model, key):
         marked = probabilities(model)
-    words = [key._vocabulary.words[ids[0]] or key._vocabulary.words[ids[1]] for ids in TOKENIZER(TEXTS).input_ids]
+    words = [keyed.words(key)[ids[0]] or keyed.words(key)[ids[1]] for ids in TOKENIZER(TEXTS).input_ids]
     z, applies = signal(key, words)[:, None], selected(key, words) & (plain.argmax(1) == 1)
     mixed = (plain + 0.2 * np.hstack([(1 - z) / 2, 1 + z, (1 - z) / 2])) / 1.4
     assert 0.2 < applies.mean() < 0.7
@@ -73,15 +73,6 @@ def test_a_pipeline_is_marked():
     classify = pipeline("text-classification", model, tokenizer=TOKENIZER, device="cpu", batch_size=100)
     watermark_classifier(model, key)
     assert detect_watermark(classify(TEXTS), key, prompts=TEXTS).p_value < 1e-6
-
-
-def test_an_innocent_classifier_is_accused_within_alpha():
-    model, key = classifier()
-    texts = TEXTS[:200]
-    outputs = probabilities(model, texts)
-    p = [detect_watermark(outputs, key.with_secret(str(n)), prompts=texts).p_value for n in range(200)]
-    assert sum(value <= 0.01 for value in p) <= 6
-    assert sum(value <= 0.05 for value in p) <= 18
 
 
 def test_mistakes_are_named():

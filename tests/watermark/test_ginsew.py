@@ -1,11 +1,14 @@
+import keyed
 import numpy as np
 import pytest
 import tiny
 import torch
+from keyed import groups, signal
 from transformers import LogitsProcessorList, pipeline
 
 from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_watermark
-from hf_guard.watermark.ginsew import groups, signal, top_k, unbiased_shift
+from hf_guard.watermark.ginsew.processor import unbiased_shift
+from hf_guard.watermark.selection import top_k
 
 VARIANTS = pytest.mark.parametrize("variant", ["unbiased", "published"])
 IDS = torch.arange(300, 340)[:, None]
@@ -20,7 +23,7 @@ def logits(width=tiny.VOCABULARY):
 
 
 def group_and_signal(key):
-    words = key._vocabulary.words[:-1]
+    words = keyed.words(key)[:-1]
     return torch.tensor(groups(key, words)), torch.tensor(signal(key, words))[IDS]
 
 

@@ -5,9 +5,9 @@ import math
 
 import pytest
 import tiny
+from keyed import groups, signal
 
 from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_watermark
-from hf_guard.watermark.ginsew import groups, signal
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""CATER detection: of each set's pool of dictionaries, do the answers follow the one that the secret picked?"""
+"""CATER's evidence: how well the answers follow each dictionary that the secret could have picked."""
 
 import re
 from collections import defaultdict
@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_guard.backends.local import LocalModel
-from hf_guard.stats import choice_test
-from hf_guard.watermark.cater.uses import Reader, Use, chosen, dictionaries
-from hf_guard.watermark.finding import Finding
-from hf_guard.watermark.key import WatermarkKey
+from hf_guard.backends.abilities import GivesLogits
+from hf_guard.watermark.cater.uses import Reader, Use
 from hf_guard.watermark.observations import Observation, fresh_observations
 from hf_guard.watermark.predictions import predicted_words
 
@@ -28,8 +25,7 @@ class Tally(NamedTuple):
     uses: list[tuple[str, Use]]
 
 
-def tally(key: WatermarkKey, answers: Sequence[str], prompts: Sequence[str], reference: LocalModel | None) -> Tally:
-    reader = Reader.of(key)
+def tally(reader: Reader, answers: Sequence[str], prompts: Sequence[str], reference: GivesLogits | None) -> Tally:
     uses = {
         (row, use.start - 1): use
         for row, answer in enumerate(answers)
@@ -64,7 +60,7 @@ def _expected(
     places: Sequence[Observation],
     answers: Sequence[str],
     prompts: Sequence[str],
-    reference: LocalModel | None,
+    reference: GivesLogits | None,
 ) -> list[np.ndarray]:
     """Each use's unmarked shares of the set's words: the reference's there, or else the owner's corpus's."""
     natural = [
@@ -82,17 +78,8 @@ def _expected(
     return expected
 
 
-def cater_finding(key: WatermarkKey, tally: Tally) -> Finding:
-    """If the answers owe nothing to the key, each set's pick is uniform over its pool, whatever the answers are."""
-    rows = [row for row, scores in tally.scores.items() if np.ptp(scores) > 1e-9]
-    picks = chosen(key)
-    z, p_value = choice_test([tally.scores[row] for row in rows], [picks[row] for row in rows])
-    return Finding(z, p_value, len(tally.uses), len(rows), _details(key, tally))
-
-
-def _details(key: WatermarkKey, tally: Tally) -> dict[str, Any]:
-    """The examples are few, since each shows a reader one entry of the secret dictionary."""
-    choices = dictionaries(key)
+def matches(tally: Tally, choices: Sequence[dict[str, int]]) -> dict[str, Any]:
+    """The uses that follow the dictionaries. The examples are few, since each shows one secret entry."""
     matching = [(text, use) for text, use in tally.uses if choices[use.set][use.condition] == use.word]
     examples = [
         [

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hf_guard.backends.base import progress
 from hf_guard.checks import check_choice, check_count, check_texts
+from hf_guard.progress import progress
 from hf_guard.watermark.cater import program
 from hf_guard.watermark.cater.lexicon import SynonymSet, synonym_sets
 from hf_guard.watermark.cater.tagging import token_tags
@@ -59,7 +59,7 @@ def fit(
         warnings.warn(
             f"The solver ran out of time on {timed_out} sets. Their dictionaries are feasible but may not be "
             "optimal; raise time_limit= to improve them.",
-            stacklevel=3,
+            stacklevel=5,
         )
     return {"conditions": "part_of_speech", "order": order, "token_tags": " ".join(reader.tags), "sets": sets}
 

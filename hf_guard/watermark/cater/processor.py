@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from hf_guard.watermark.cater.lexicon import SynonymSet, article, fits_after
-from hf_guard.watermark.cater.uses import Reader, dictionaries
-from hf_guard.watermark.key import WatermarkKey, check_key
+from hf_guard.watermark.cater.scheme import Cater
+from hf_guard.watermark.key import Key
 from hf_guard.watermark.processor import BareProcessor, Tables, check_width, lookup
 
 
@@ -19,13 +19,13 @@ class CATERLogitsProcessor(BareProcessor):
         model.generate(**inputs, do_sample=True, logits_processor=CATERLogitsProcessor(key))
     """
 
-    def __init__(self, key: WatermarkKey) -> None:
-        check_key(key, "cater")
-        reader = Reader.of(key)
+    def __init__(self, key: Key) -> None:
+        scheme, draws = Cater.of(key)
+        reader = scheme.reader
         if reader.order > 1:
             raise ValueError(f"An order-{reader.order} key looks at the next word. Use watermark_text, or order=1.")
         groups = []
-        for found, dictionary in zip(reader.sets, dictionaries(key), strict=True):
+        for found, dictionary in zip(reader.sets, scheme.dictionaries(draws), strict=True):
             for capital in (False, True):
                 tokens = [reader.vocabulary.word_token(w.title() if capital else w) for w in found["words"]]
                 if dictionary and found["while_decoding"] and -1 not in tokens:

@@ -1,11 +1,13 @@
 """CATER for finished text."""
 
 import re
+from functools import lru_cache
 
 from hf_guard.checks import check_text
 from hf_guard.watermark.cater.lexicon import article
-from hf_guard.watermark.cater.uses import Reader, dictionaries
-from hf_guard.watermark.key import WatermarkKey, check_key
+from hf_guard.watermark.cater.scheme import Cater
+from hf_guard.watermark.cater.uses import Reader
+from hf_guard.watermark.key import Key, check_key
 
 _IN_PARAGRAPH = r"(?:(?!\n[ \t\r]*\n).)"
 # An opening mark that never closes protects the rest of its paragraph or block.
@@ -25,15 +27,21 @@ _PROTECTED = [
 ]
 
 
-def watermark_text(text: str, key: WatermarkKey) -> str:
+@lru_cache(maxsize=8)  # they cost more than marking an answer does
+def _reader_and_choices(key: Key) -> tuple[Reader, list[dict[str, int]]]:
+    scheme, draws = Cater.of(key)
+    return scheme.reader, scheme.dictionaries(draws)
+
+
+def watermark_text(text: str, key: Key) -> str:
     """Exchange synonyms as the key says. Nothing else changes, except an "a" or "an" before one.
 
     Names, quotations, code, URLs, addresses and known fixed phrases are left alone, and marking twice changes
     nothing more.
     """
     check_text(text, "text", allow_empty=True)
-    check_key(key, "cater")
-    reader, choices = Reader.of(key), dictionaries(key)
+    check_key(key)
+    reader, choices = _reader_and_choices(key)
     protected = bytearray(len(text))
     for match in (match for pattern in _PROTECTED for match in pattern.finditer(text)):
         protected[match.start() : match.end()] = b"\1" * len(match[0])

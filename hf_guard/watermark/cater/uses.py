@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hf_guard.watermark.cater.lexicon import SynonymSet, fits_after, fits_before
-from hf_guard.watermark.key import WatermarkKey
 from hf_guard.watermark.vocabulary import Vocabulary
 
 # The neighbours whose tags make up a condition. Another kind of condition would add a `"conditions"` name to the key.
@@ -32,11 +31,6 @@ class Reader:
     def __init__(self, vocabulary: Vocabulary, tags: Sequence[str], sets: Sequence[SynonymSet], order: int) -> None:
         self.vocabulary, self.tags, self.sets, self.order = vocabulary, tags, sets, order
         self.places = {word: (row, at) for row, found in enumerate(sets) for at, word in enumerate(found["words"])}
-
-    @classmethod
-    def of(cls, key: WatermarkKey) -> "Reader":
-        parameters = key._parameters
-        return cls(key._vocabulary, parameters["token_tags"].split(" "), parameters["sets"], parameters["order"])
 
     def uses(self, text: str) -> Iterator[Use]:
         """A neighbour's tag is that of its last token, which is all that a logits processor sees of it.
@@ -70,18 +64,3 @@ class Reader:
             fits = not in_name and fits_before(self.sets[row], after.lower(), after_tag)
             condition = " ".join(near[shift][1] for shift in NEIGHBOURS[self.order])
             yield Use(match.start(), match.end(), row, word, condition, before, after, fits)
-
-
-def chosen(key: WatermarkKey) -> list[int]:
-    """For each set, which dictionary of its pool the secret picks: uniformly, and independently of the others."""
-    sets = key._parameters["sets"]
-    draws = key._uniform("dictionary", [" ".join(found["words"]) for found in sets])
-    return [int(draw * len(found["pool"])) for draw, found in zip(draws, sets, strict=True)]
-
-
-def dictionaries(key: WatermarkKey) -> list[dict[str, int]]:
-    """For each set, the word to write under each marked condition."""
-    return [
-        dict(zip(found["conditions"], map(int, found["pool"][pick]), strict=True)) if found["pool"] else {}
-        for found, pick in zip(key._parameters["sets"], chosen(key), strict=True)
-    ]

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 from hf_guard.checks import check_count, check_texts
@@ -23,7 +22,9 @@ def wordnet_synonyms(texts: Sequence[str], *, count: int = 200, wordnet: Any = N
     )
     check_count(count, "count")
     if wordnet is None:
-        wordnet = import_module("nltk.corpus").wordnet
+        import nltk.corpus
+
+        wordnet = nltk.corpus.wordnet
 
     def main_sense(word: str) -> Any:
         """`None` unless one sense has most of the word's tagged uses."""

@@ -1,15 +1,11 @@
-"""GINSEW detection: which pairs of words a model uses more than expected, and whether the key predicts them."""
+"""GINSEW's evidence: which pairs of words a model uses more than expected."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hf_guard.backends.local import LocalModel
-from hf_guard.stats import sign_flip_test
-from hf_guard.watermark.finding import Finding, periodogram
-from hf_guard.watermark.ginsew import groups, signal
-from hf_guard.watermark.key import WatermarkKey
+from hf_guard.backends.abilities import GivesLogits
 from hf_guard.watermark.observations import fresh_observations
 from hf_guard.watermark.predictions import numbered, predicted_words
 from hf_guard.watermark.vocabulary import Vocabulary
@@ -38,8 +34,8 @@ def count_pairs(
     answers: Sequence[str],
     prompts: Sequence[str],
     *,
-    suspect: LocalModel | None = None,
-    reference: LocalModel | None = None,
+    suspect: GivesLogits | None = None,
+    reference: GivesLogits | None = None,
 ) -> Pairs:
     """Observed are the words written, or a `suspect`'s probabilities; expected, the `reference`'s probabilities.
 
@@ -62,18 +58,15 @@ def count_pairs(
     ]
     counts = np.bincount(previous[aligned], minlength=len(index))
     expected = totals[1] if reference else np.zeros(len(pairs))
-    return Pairs(list(index), *np.divmod(pairs, len(index)), totals[0], expected, counts)
+    # Only words that occur are kept, since every key that is tested hashes each of them.
+    used, renumbered = np.unique(np.divmod(pairs, len(index)), return_inverse=True)
+    words, (before, after) = list(index), renumbered.reshape(2, -1)
+    return Pairs([words[row] for row in used], before, after, totals[0], expected, counts[used])
 
 
-def ginsew_finding(key: WatermarkKey, pairs: Pairs) -> Finding:
-    """Test whether the words that gain after high-phase contexts are the key's G1.
-
-    Each distinct next word gives one term, whose sign is that word's group: a fair coin, if the answers owe nothing
-    to the key. A student learns only some dozens of contexts well, but it learns hundreds of words after them, so
-    signs of words give far more evidence than phases of contexts would. The weights affect power, not validity.
-    """
-    size = len(pairs.words)
-    weights = signal(key, pairs.words)
+def word_gains(pairs: Pairs, signals: np.ndarray) -> np.ndarray:
+    """Per word, how much more than expected it follows words with a high signal. Weights affect power, not validity."""
+    size, weights = len(pairs.words), signals
     excess = (pairs.observed - pairs.expected) / (1 + _PAIR_DAMPING * (pairs.observed + pairs.expected))
     if pairs.expected.any():
         weights = weights * pairs.counts / (pairs.counts + _LEARNED_SHARE * pairs.counts.sum())
@@ -81,10 +74,4 @@ def ginsew_finding(key: WatermarkKey, pairs: Pairs) -> Finding:
         weights = weights - np.average(weights[pairs.previous], weights=excess)
     parts = weights[pairs.previous] * excess
     spread = np.sqrt(np.bincount(pairs.following, parts**2, size))
-    signs = groups(key, pairs.words)
-    terms = signs * np.bincount(pairs.following, parts, size) / (1 + spread / _WORD_DAMPING)
-
-    contexts = np.flatnonzero(pairs.counts)
-    leans = np.bincount(pairs.previous, signs[pairs.following] * (pairs.observed - pairs.expected), size)[contexts]
-    spectrum = periodogram(key, [pairs.words[row] for row in contexts], leans, pairs.counts[contexts])
-    return Finding(*sign_flip_test(terms), int(pairs.counts.sum()), int(np.count_nonzero(terms)), spectrum)
+    return np.bincount(pairs.following, parts, size) / (1 + spread / _WORD_DAMPING)

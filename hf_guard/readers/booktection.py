@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_guard.cli.tables import read_table
+from hf_guard.readers.tables import read_table
 
 _LETTERS = "ABCD"
 _BY = "_-_"

@@ -1,4 +1,4 @@
-"""DRW detection: does the target class's probability follow the key's sinusoid?"""
+"""DRW's evidence: the target class's probability on each input, beside the word that the mark would hash."""
 
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -7,20 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from hf_guard.backends.base import progress
 from hf_guard.backends.loading import evaluating, is_name, load_config, load_model, load_tokenizer
 from hf_guard.checks import check_list, check_same_length
-from hf_guard.stats import choice_test
-from hf_guard.watermark.drw import selected
-from hf_guard.watermark.finding import Finding, periodogram
-from hf_guard.watermark.key import WatermarkKey
+from hf_guard.progress import progress
+from hf_guard.watermark.vocabulary import Vocabulary
 
 Outputs = dict[tuple[str, int], tuple[str, np.ndarray]]
 """`(input, character where the token starts)` -> `(hashed word, class probabilities)`. Repeats collapse."""
 
 _BATCH = 32
-_PRIOR_COUNT = 3
-_PHASES = 32
+
+
+class MarkingHook:
+    """The kind of forward hook that marks a model."""
+
+
+def is_marked(model: Any) -> bool:
+    return any(isinstance(hook, MarkingHook) for hook in getattr(model, "_forward_hooks", {}).values())
 
 
 class Responses(NamedTuple):
@@ -28,20 +31,20 @@ class Responses(NamedTuple):
     values: np.ndarray
 
 
-def read_outputs(key: WatermarkKey, outputs: Any, inputs: Sequence[str]) -> Outputs:
+def read_outputs(vocabulary: Vocabulary, labels: Sequence[str], outputs: Any, inputs: Sequence[str]) -> Outputs:
     """From labels, lists of probabilities, or what a classification `pipeline` returns."""
     rows = check_list(outputs, "outputs")
     check_same_length(outputs=rows, prompts=inputs)
-    labels = [label.casefold() for label in key._parameters["labels"]]
+    labels = [label.casefold() for label in labels]
     return {
-        (text, 0): (_first_word(key, text), _probabilities(output, labels, row))
+        (text, 0): (_first_word(vocabulary, text), _probabilities(output, labels, row))
         for row, (text, output) in enumerate(zip(inputs, rows, strict=True))
     }
 
 
-def _first_word(key: WatermarkKey, text: str) -> str:
-    words = key._vocabulary.words
-    return next((words[token] for token in key._vocabulary.encode(text).ids if words[token]), "")
+def _first_word(vocabulary: Vocabulary, text: str) -> str:
+    words = vocabulary.words
+    return next((words[token] for token in vocabulary.encode(text).ids if words[token]), "")
 
 
 def _probabilities(output: Any, labels: list[str], row: int) -> np.ndarray:
@@ -74,22 +77,24 @@ def open_classifier(model: Any) -> Any:
     return load_model(model, "AutoModelForTokenClassification" if tagger else "AutoModelForSequenceClassification")
 
 
-def _class_order(key: WatermarkKey, model: Any) -> list[int]:
+def _class_order(labels: Sequence[str], model: Any) -> list[int]:
     """The model's index of each of the key's classes: by name where it has the same names."""
     indices = {label.casefold(): index for index, label in model.config.id2label.items()}
-    names = [label.casefold() for label in key._parameters["labels"]]
+    names = [label.casefold() for label in labels]
     return [indices[name] for name in names] if sorted(indices) == sorted(names) else list(range(len(names)))
 
 
-def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str]) -> Outputs:
+def classify(
+    vocabulary: Vocabulary, labels: Sequence[str], model: Any, tokenizer: Any, inputs: Sequence[str]
+) -> Outputs:
     """A local classifier's or tagger's outputs, or a function's."""
     if not isinstance(model, torch.nn.Module):
         if not isinstance(model, Callable):  # type: ignore[arg-type]
             raise TypeError(
                 "A DRW suspect is a local classifier, or a function from inputs to labels or probabilities."
             )
-        return read_outputs(key, model(list(inputs)), inputs)
-    tokenizer, words = load_tokenizer(model, tokenizer), key._vocabulary.words
+        return read_outputs(vocabulary, labels, model(list(inputs)), inputs)
+    tokenizer, words = load_tokenizer(model, tokenizer), vocabulary.words
     device, size = next(model.parameters()).device, _BATCH if tokenizer.pad_token else 1
     outputs: Outputs = {}
     with evaluating(model), progress("Classifying", len(inputs)) as bar:
@@ -100,14 +105,14 @@ def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str
             )
             spans = batch.pop("offset_mapping").tolist()
             probabilities = model(**batch.to(device)).logits.float().softmax(-1).cpu().numpy()
-            if probabilities.shape[-1] != len(key._parameters["labels"]):
+            if probabilities.shape[-1] != len(labels):
                 raise ValueError("The model's classes are not the key's. Wrap it in a function that maps them.")
-            probabilities = probabilities[..., _class_order(key, model)]
+            probabilities = probabilities[..., _class_order(labels, model)]
             if probabilities.ndim == 2:
-                outputs |= read_outputs(key, probabilities, texts)
+                outputs |= read_outputs(vocabulary, labels, probabilities, texts)
             else:
                 for text, row, tags in zip(texts, spans, probabilities, strict=True):
-                    own = key._vocabulary.encode(text)
+                    own = vocabulary.encode(text)
                     word_at = {span: words[token] for span, token in zip(own.offsets, own.ids, strict=True)}
                     shared = ((tuple(span), tag) for span, tag in zip(row, tags, strict=True) if tuple(span) in word_at)
                     outputs |= {(text, span[0]): (word_at[span], tag) for span, tag in shared}
@@ -115,9 +120,8 @@ def classify(key: WatermarkKey, model: Any, tokenizer: Any, inputs: Sequence[str
     return outputs
 
 
-def responses(key: WatermarkKey, outputs: Outputs, reference: Outputs | None) -> Responses:
+def responses(target: int, outputs: Outputs, reference: Outputs | None) -> Responses:
     """The target class's probability, less the reference's, on inputs where that class was on top."""
-    target = key._parameters["target_label"]
     hard = all(probabilities.max() == 1 for _, probabilities in outputs.values())
     words, values = [], []
     for place, (word, probabilities) in outputs.items():
@@ -131,22 +135,3 @@ def responses(key: WatermarkKey, outputs: Outputs, reference: Outputs | None) ->
             words.append(word)
             values.append(probabilities[target] - reference[place][1][target])
     return Responses(words, np.array(values, dtype=float))
-
-
-def drw_finding(key: WatermarkKey, found: Responses) -> Finding:
-    """The mark lowers a selected word's probability in proportion to `1 - z`, and leaves other words alone.
-
-    Each distinct word's selection and phase are independent uniform draws of the key, so both count as evidence.
-    """
-    if not found.words:
-        return Finding(0.0, 1.0, 0, 0, {})
-    words, places, counts = np.unique(found.words, return_inverse=True, return_counts=True)
-    totals, shrink = np.bincount(places, found.values), 1 / (counts + _PRIOR_COUNT)
-    totals = np.round(totals - counts * (totals @ shrink) / (counts @ shrink), 9)
-    middles = (np.arange(_PHASES) + 0.5) / _PHASES
-    effects = np.append(np.zeros(_PHASES), np.cos(key._parameters["frequency"] * middles) - 1)
-    marked = selected(key, words.tolist())
-    draws = _PHASES * marked + (_PHASES * key._uniform("phase", words.tolist())).astype(int)
-    spectrum = periodogram(key, words[marked].tolist(), totals[marked], counts[marked])
-    z, p_value = choice_test(list(np.outer(totals * shrink, effects)), draws.tolist())
-    return Finding(z, p_value, int(counts.sum()), len(words), spectrum)

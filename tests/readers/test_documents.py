@@ -4,7 +4,7 @@ import pytest
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from hf_guard.cli.documents import read_document, read_documents
+from hf_guard.readers.documents import read_document, read_documents
 
 PROSE = "The well-known harbour was extraordinary at dawn. It was well-known for its fish & chips."
 

@@ -1,21 +1,15 @@
-"""DRW (Zhao et al., Findings of EMNLP 2022): a keyed sinusoid of the input moves a classifier's probabilities."""
+"""DRW in a classifier's forward pass."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
-from hf_guard.watermark.ginsew import signal
-from hf_guard.watermark.key import WatermarkKey, check_key
+from hf_guard.watermark.drw.evidence import MarkingHook, is_marked
+from hf_guard.watermark.drw.scheme import Drw
+from hf_guard.watermark.key import Draws, Key
 from hf_guard.watermark.processor import Tables, lookup
-
-
-def selected(key: WatermarkKey, words: Sequence[str]) -> np.ndarray:
-    """The half of all words that carry the mark."""
-    return (key._uniform("selected", words) < 0.5) & np.array([bool(word) for word in words], dtype=bool)
 
 
 def mix(probabilities: Tensor, z: Tensor, target: int, epsilon: float) -> Tensor:
@@ -25,13 +19,15 @@ def mix(probabilities: Tensor, z: Tensor, target: int, epsilon: float) -> Tensor
     return (probabilities + epsilon * torch.where(is_target, 1 + z, (1 - z) / (classes - 1))) / (1 + 2 * epsilon)
 
 
-class _Mark:
-    def __init__(self, key: WatermarkKey, hard_labels: bool) -> None:
-        words = key._vocabulary.words
-        self._target, self._epsilon = key._parameters["target_label"], key._parameters["epsilon"]
+class _Mark(MarkingHook):
+    def __init__(self, scheme: Drw, draws: Draws, hard_labels: bool) -> None:
+        words = scheme.vocabulary.words
+        self._target, self._epsilon = scheme.parameters.target_label, scheme.parameters.epsilon
         self._hard_labels = hard_labels
         is_word = torch.tensor([bool(word) for word in words])
-        self._tables = Tables(torch.tensor(signal(key, words)).float(), torch.tensor(selected(key, words)), is_word)
+        self._tables = Tables(
+            torch.tensor(scheme.signal(draws, words)).float(), torch.tensor(scheme.selected(draws, words)), is_word
+        )
 
     def __call__(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any) -> Any:
         ids = kwargs.get("input_ids", args[0] if args else None)
@@ -59,11 +55,7 @@ class _Mark:
         return output
 
 
-def is_marked(model: Any) -> bool:
-    return any(isinstance(hook, _Mark) for hook in getattr(model, "_forward_hooks", {}).values())
-
-
-def watermark_classifier(model: Any, key: WatermarkKey, *, hard_labels: bool = False) -> RemovableHandle:
+def watermark_classifier(model: Any, key: Key, *, hard_labels: bool = False) -> RemovableHandle:
     """Mark the outputs of a text classifier or a token tagger, and so of any `pipeline` over it.
 
     The weights do not change and `save_pretrained` does not save the mark: call this wherever the model is served.
@@ -76,17 +68,18 @@ def watermark_classifier(model: Any, key: WatermarkKey, *, hard_labels: bool = F
     Returns:
         A handle whose `remove()` ends the marking. It also works in a `with` statement.
     """
-    check_key(key, "drw")
+    scheme, draws = Drw.of(key)
+    classes = len(scheme.parameters.labels)
     if not isinstance(model, torch.nn.Module):
         raise TypeError(
             f"model must be a loaded classifier, not {type(model).__name__}. For a pipeline, use its .model."
         )
     config: Any = model.config
-    if config.num_labels != len(key._parameters["labels"]) or config.problem_type == "multi_label_classification":
+    if config.num_labels != classes or config.problem_type == "multi_label_classification":
         raise ValueError(
-            f"The key is for a model that picks one of {len(key._parameters['labels'])} classes, and this is not one. "
+            f"The key is for a model that picks one of {classes} classes, and this is not one. "
             "Make a key with WatermarkKey.for_drw(model); multi-label models cannot be marked."
         )
     if is_marked(model):
         raise ValueError("The model is already marked. Call remove() on the earlier handle first.")
-    return model.register_forward_hook(_Mark(key, hard_labels), with_kwargs=True)
+    return model.register_forward_hook(_Mark(scheme, draws, hard_labels), with_kwargs=True)

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from hf_guard.checks import check_text
-from hf_guard.cli.pdf import read_pdf
-from hf_guard.files import MAX_FILE_BYTES, check_size, read_text
+from hf_guard.files import MAX_FILE_BYTES, PathLike, check_size, read_text
+from hf_guard.readers.pdf import read_pdf
 
 _BLOCKS = {"p", "div", "br", "li", "tr", "td", "th", "blockquote", "pre", "section", *(f"h{n}" for n in range(1, 7))}
 _HIDDEN = {"script", "style", "title"}
@@ -74,8 +74,9 @@ _READERS: dict[str, Callable[[Path], str]] = {
 }
 
 
-def read_document(path: Path) -> str:
-    check_size(path)
+def read_document(path: PathLike) -> str:
+    """The prose of a txt, md, pdf or epub file, as the commands read it."""
+    check_size(path := Path(path))
     if (reader := _READERS.get(path.suffix.lower())) is None:
         raise ValueError(f"{path} is not a txt, md, pdf or epub file. Save it as one of those.")
     return check_text(reader(path), str(path))

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from hf_guard.cli.booktection import read_passages, title_and_author
-from hf_guard.cli.tables import read_table, write_table
+from hf_guard.readers.booktection import read_passages, title_and_author
+from hf_guard.readers.tables import read_table, write_table
 
 TEXTS = ["One, two; three.", 'She said "é".', "007"]
 CLEAN = 'text,label\n"One, two; three.",1\n"She said ""é"".",0\n007,1\n'

@@ -1,0 +1,88 @@
+"""What a model can do. Code asks for the ability that it needs, and never for a kind of model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+import numpy as np
+from torch import Tensor
+
+Reduce = Callable[[Tensor, Tensor], Tensor]
+"""float32 logits `[positions, vocabulary]` and the tokens that came next `[positions]` -> `[positions, columns]`."""
+
+
+@runtime_checkable
+class Generates(Protocol):
+    """Answers prompts, as every model does."""
+
+    name: str
+    follows_instructions: bool
+    cacheable: bool
+    """Whether `describe()` tells this model from any other, so that a caller may keep its results under that."""
+
+    def generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
+        """One answer per prompt, "" for none. Sampled where a `seed` is given, and otherwise greedy."""
+
+    def describe(self) -> dict[str, Any]:
+        """Which model this is, for a report."""
+
+    def announce(self, requests: int) -> None:
+        """Tell the user what a run will cost, where requests cost anything."""
+
+
+@runtime_checkable
+class ScoresTokens(Generates, Protocol):
+    """Says how likely each token of a given text was."""
+
+    def log_probabilities(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Per text, that of every token after the first: `[tokens - 1]`."""
+
+    def check_scorable(self, texts: Sequence[str], name: Callable[[int], str]) -> None:
+        """Refuse, before costly work, a text that has no such token. `name` turns its row into words."""
+
+
+@runtime_checkable
+class GivesLogits(ScoresTokens, Protocol):
+    """Gives the probability of every token in its vocabulary, and so also has a tokenizer."""
+
+    tokenizer: Any
+
+    @property
+    def is_encoder_decoder(self) -> bool: ...
+
+    def without_adapter(self) -> "GivesLogits | None":
+        """The base model, where this one is a PEFT adapter."""
+
+    def encode(self, texts: Sequence[str], *, special_tokens: bool = True) -> list[list[int]]: ...
+
+    def encode_with_spans(
+        self, text: str, *, special_tokens: bool = True
+    ) -> tuple[list[int], list[tuple[int, int]]]: ...
+
+    def encode_prompts(self, prompts: Sequence[str]) -> list[list[int]]:
+        """Inside the chat template, where the tokenizer has one."""
+
+    def check_fits(self, rows: Sequence[Sequence[int]], max_new_tokens: int) -> None: ...
+
+    def read(self, sequences: Sequence[Sequence[int]], reduce: Reduce = ...) -> list[np.ndarray]:
+        """Per sequence of two or more tokens, `reduce` at every token after the first: `[length - 1, columns]`."""
+
+    def next_token_probabilities(self, rows: Sequence[list[int]]) -> Tensor:
+        """`[rows, vocabulary]`, on the CPU."""
+
+
+Ability = TypeVar("Ability", bound=Generates)
+
+_IN_WORDS: dict[type, str] = {
+    ScoresTokens: "the log-probability of each token of a text",
+    GivesLogits: "the logits of the whole vocabulary",
+}
+
+
+def require(model: Generates, ability: type[Ability], purpose: str, advice: str = "") -> Ability:
+    """`model`, if it has the ability. `purpose` starts the refusal, and `advice` ends it."""
+    if not isinstance(model, ability):
+        raise TypeError(
+            f"{purpose} needs {_IN_WORDS[ability]}, which {model.name} does not give. Pass a Hub id, a folder or a "
+            f"loaded model. {advice}".strip()
+        )
+    return model

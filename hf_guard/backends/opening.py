@@ -1,0 +1,44 @@
+"""Turn whatever a user passes as a model into a back end."""
+
+from typing import Any
+
+import torch
+
+from hf_guard.backends.abilities import Ability, Generates, GivesLogits, require
+from hf_guard.backends.endpoint import OpenAIEndpoint
+from hf_guard.backends.function import FunctionModel
+from hf_guard.backends.loading import is_name, load_tokenizer
+from hf_guard.backends.local import LocalModel
+
+
+def open_model(model: Any, tokenizer: Any = None) -> Generates:
+    if _has_weights(model):
+        return LocalModel(model, tokenizer)
+    if isinstance(model, OpenAIEndpoint):
+        return model._backend
+    if isinstance(model, Generates):
+        return model
+    if callable(model):
+        return FunctionModel(model)
+    raise TypeError(f"A model is a Hub id, a folder, a loaded model or an OpenAIEndpoint, not {type(model).__name__}.")
+
+
+def open_with(ability: type[Ability], model: Any, tokenizer: Any, purpose: str) -> Ability:
+    return require(open_model(model, tokenizer), ability, purpose)
+
+
+def open_beside(first: Generates | None, model: Any, tokenizer: Any = None) -> Generates:
+    """A second model, with its own tokenizer where it has one, and otherwise with the first one's or `tokenizer`."""
+    if not _has_weights(model):
+        return open_model(model)
+    tokenizer = first.tokenizer if isinstance(first, GivesLogits) else tokenizer
+    try:
+        tokenizer = load_tokenizer(model)
+    except ValueError:
+        if tokenizer is None:
+            raise
+    return LocalModel(model, tokenizer)
+
+
+def _has_weights(model: Any) -> bool:
+    return is_name(model) or isinstance(model, torch.nn.Module)

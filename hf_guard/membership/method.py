@@ -1,0 +1,83 @@
+"""What a membership method is. Each file in `methods/` holds one, as a dataclass whose fields are its options."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from torch import Tensor
+
+from hf_guard.backends.abilities import Generates, ScoresTokens
+from hf_guard.membership.measuring import Measurement, Measurer
+
+
+@dataclasses.dataclass
+class Method:
+    """Its score is higher where a text is more likely to have been seen."""
+
+    name: ClassVar[str]
+    needs: ClassVar[type[Generates]] = Generates
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        """Take this method's own options from those of a whole call."""
+        return cls(**{field.name: options[field.name] for field in dataclasses.fields(cls) if field.name in options})
+
+    def settings(self) -> dict[str, Any]:
+        """The options that are numbers, for the report and the cache."""
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, Real)}
+
+    def prepare(self, model: Generates) -> dict[str, Generates]:
+        """Open any further model that the method works with. Returns those by their role, for the report."""
+        return {}
+
+
+class Reading(NamedTuple):
+    """What one pass of a model over some texts gave. Every array has one value per token after the first."""
+
+    model: ScoresTokens
+    texts: Sequence[str]
+    log_probabilities: list[np.ndarray]
+    statistics: Mapping[str, list[np.ndarray]]
+    """By method name, the values of its `token_statistic`."""
+
+
+class TokenScore(Method, ABC):
+    """A score from token probabilities. All such methods of a call share one pass of the model."""
+
+    needs: ClassVar[type[Generates]] = ScoresTokens
+
+    def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:
+        """Refuse, before costly work, a text that the model can score and this method cannot."""
+
+    def token_statistic(self, log_p: Tensor, targets: Tensor) -> Tensor:
+        """For a method that needs `GivesLogits`: `log_p` `[tokens, vocabulary]`, `targets` `[tokens]` -> `[tokens]`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def score(self, reading: Reading) -> np.ndarray:
+        """One per text."""
+
+
+class Quiz(Method, ABC):
+    """A score from a model's answers to questions about a document."""
+
+    def requests(self, measurer: Measurer) -> int:
+        """The most that `measure` sends to the model."""
+        return len(measurer.documents) * measurer.sampling.max_passages
+
+    @abstractmethod
+    def measure(self, model: Generates, measurer: Measurer) -> Measurement:
+        """One score per document of `measurer`."""
+
+
+def means(rows: Sequence[np.ndarray]) -> np.ndarray:
+    return np.array([row.mean(dtype=np.float64) for row in rows])
+
+
+def lowest_means(rows: Sequence[np.ndarray], share: float) -> np.ndarray:
+    """The mean of each row's lowest `share` of values, which is at least one value."""
+    return means([np.sort(row)[: max(1, int(share * len(row)))] for row in rows])

@@ -1,0 +1,17 @@
+"""Every membership method. An import here is all that the audit, the metric, the commands and the tests need."""
+
+# ruff: noqa: F401
+from hf_guard.membership.method import Method, Quiz, TokenScore
+from hf_guard.membership.methods.completion import Completion
+from hf_guard.membership.methods.de_cop import DeCop
+from hf_guard.membership.methods.loss import Loss
+from hf_guard.membership.methods.lowercase import Lowercase
+from hf_guard.membership.methods.min_k_plus_plus import MinKPlusPlus
+from hf_guard.membership.methods.min_k_prob import MinKProb
+from hf_guard.membership.methods.name_cloze import NameCloze
+from hf_guard.membership.methods.reference import Reference
+from hf_guard.membership.methods.zlib_ratio import ZlibRatio
+
+TOKEN_SCORES = {kind.name: kind for kind in TokenScore.__subclasses__()}
+QUIZZES = {kind.name: kind for kind in Quiz.__subclasses__()}
+METHODS: dict[str, type[Method]] = {**TOKEN_SCORES, **QUIZZES}

@@ -1,0 +1,12 @@
+"""The mean log-probability of a text's tokens (Carlini et al., 2021)."""
+
+import numpy as np
+
+from hf_guard.membership.method import Reading, TokenScore, means
+
+
+class Loss(TokenScore):
+    name = "loss"
+
+    def score(self, reading: Reading) -> np.ndarray:
+        return means(reading.log_probabilities)

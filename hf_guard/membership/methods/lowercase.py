@@ -1,0 +1,19 @@
+"""The loss of the lower-cased text over that of the text as written (Carlini et al., 2021)."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from hf_guard.backends.abilities import ScoresTokens
+from hf_guard.membership.method import Reading, TokenScore, means
+
+
+class Lowercase(TokenScore):
+    name = "lowercase"
+
+    def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:
+        model.check_scorable([text.lower() for text in texts], lambda row: f"lower-cased {name(row)}")
+
+    def score(self, reading: Reading) -> np.ndarray:
+        lowered = reading.model.log_probabilities([text.lower() for text in reading.texts])
+        return means(lowered) / np.minimum(means(reading.log_probabilities), -1e-12)

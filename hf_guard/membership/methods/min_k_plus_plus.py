@@ -1,0 +1,32 @@
+"""Min-K%++ (Zhang et al.): Min-K%, with each log-probability standardised by the model's own distribution there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_guard.backends.abilities import GivesLogits
+from hf_guard.checks import check_fraction
+from hf_guard.membership.method import Reading, TokenScore, lowest_means
+
+
+@dataclass
+class MinKPlusPlus(TokenScore):
+    name = "min_k_plus_plus"
+    needs = GivesLogits
+    k: float = 0.2
+
+    def __post_init__(self) -> None:
+        check_fraction(self.k, "k", allow_one=True)
+
+    def token_statistic(self, log_p: Tensor, targets: Tensor) -> Tensor:
+        """The target's log-probability, in deviations from the mean of `log p` under `p`."""
+        target, p = log_p.gather(1, targets[:, None])[:, 0], log_p.exp()
+        finite = log_p.clamp(min=-1e4)  # a banned token has p = 0, and 0 * inf is NaN
+        mean = torch.linalg.vecdot(p, finite)
+        variance = torch.linalg.vecdot(p, finite.sub_(mean[:, None]).square_())
+        return (target - mean) / variance.clamp(min=1e-12).sqrt()
+
+    def score(self, reading: Reading) -> np.ndarray:
+        return lowest_means(reading.statistics[self.name], self.k)

@@ -1,0 +1,20 @@
+"""Min-K% Prob (Shi et al., ICLR 2024): the mean log-probability of a text's least likely tokens."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hf_guard.checks import check_fraction
+from hf_guard.membership.method import Reading, TokenScore, lowest_means
+
+
+@dataclass
+class MinKProb(TokenScore):
+    name = "min_k_prob"
+    k: float = 0.2
+
+    def __post_init__(self) -> None:
+        check_fraction(self.k, "k", allow_one=True)
+
+    def score(self, reading: Reading) -> np.ndarray:
+        return lowest_means(reading.log_probabilities, self.k)

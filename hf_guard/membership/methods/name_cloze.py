@@ -1,0 +1,44 @@
+"""Name cloze (Chang et al., EMNLP 2023): how often a model fills in a masked name."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from hf_guard.backends.abilities import Generates
+from hf_guard.membership.measuring import Measurement, Measurer
+from hf_guard.membership.method import Quiz
+from hf_guard.membership.paraphrases import refuses
+from hf_guard.membership.passages import full_passages
+
+_PROMPT = (
+    "One name in this passage has been replaced by [MASK]. Reply with that name only, and guess if unsure.\n\n"
+    "Passage: {passage}\n\nName:"
+)
+_MID_SENTENCE_NAME = re.compile(r"(?<=[a-z,;] )[A-Z][a-z]{2,}\b(?![.] ?[A-Z][a-z]* [A-Z])")
+
+
+class NameCloze(Quiz):
+    name = "name_cloze"
+
+    def measure(self, model: Generates, measurer: Measurer) -> Measurement:
+        items = measurer.equalised([_items(d.text) for d in measurer.documents], "passage with just one name")
+        return Measurement.of_answers(measurer.each(model, self.name, items, partial(_marks, model)))
+
+
+def _items(document: str) -> list[tuple[str, str]]:
+    """`(masked passage, name)` for each short passage with exactly one name, so that no other name hints at it."""
+    common = set(re.findall(r"\b[a-z]+\b", document))
+    items = []
+    for passage in full_passages(document, 64):
+        names = {name for name in _MID_SENTENCE_NAME.findall(passage) if name.lower() not in common}
+        if len(names) == 1:
+            items.append((re.sub(rf"\b{min(names)}\b", "[MASK]", passage), min(names)))
+    return items
+
+
+def _marks(model: Generates, items: Sequence[tuple[str, str]]) -> list[float | None]:
+    replies = model.generate([_PROMPT.format(passage=passage) for passage, _ in items], 12)
+    return [
+        None if refuses(reply, "") else float(name.casefold() in re.findall(r"\w+", reply.casefold()))
+        for (_, name), reply in zip(items, replies, strict=True)
+    ]

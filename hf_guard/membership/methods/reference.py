@@ -1,0 +1,33 @@
+"""The mean log-probability, less that under a model which has not seen the text (Carlini et al., 2021)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hf_guard.backends.abilities import Generates, GivesLogits, ScoresTokens, require
+from hf_guard.backends.opening import open_beside
+from hf_guard.membership.method import Reading, TokenScore, means
+
+
+@dataclass
+class Reference(TokenScore):
+    name = "reference"
+    reference_model: Any = None
+    """By default, a PEFT model with its adapter off."""
+
+    def prepare(self, model: Generates) -> dict[str, Generates]:
+        if self.reference_model is not None:
+            self._reference = require(open_beside(model, self.reference_model), ScoresTokens, "reference_model")
+        elif isinstance(model, GivesLogits) and (base := model.without_adapter()):
+            self._reference = base
+        else:
+            raise ValueError('The "reference" method needs reference_model=, a model that has not seen the texts.')
+        return {"reference_model": self._reference}
+
+    def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:
+        self._reference.check_scorable(texts, name)
+
+    def score(self, reading: Reading) -> np.ndarray:
+        return means(reading.log_probabilities) - means(self._reference.log_probabilities(reading.texts))

@@ -1,0 +1,14 @@
+"""The mean log-probability over the text's compressed size in bytes (Carlini et al., 2021)."""
+
+import zlib
+
+import numpy as np
+
+from hf_guard.membership.method import Reading, TokenScore, means
+
+
+class ZlibRatio(TokenScore):
+    name = "zlib"
+
+    def score(self, reading: Reading) -> np.ndarray:
+        return means(reading.log_probabilities) / [len(zlib.compress(text.encode())) for text in reading.texts]

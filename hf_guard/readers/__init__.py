@@ -1,0 +1,1 @@
+"""Documents and tables, read alike for the command line, the Space and Python."""

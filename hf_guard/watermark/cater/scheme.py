@@ -1,0 +1,82 @@
+"""CATER's parameters, its keyed choice of dictionaries, and its test."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hf_guard.backends.abilities import GivesLogits
+from hf_guard.stats import choice_test
+from hf_guard.watermark.cater.evidence import Tally, matches, tally
+from hf_guard.watermark.cater.lexicon import SynonymSet
+from hf_guard.watermark.cater.uses import Reader
+from hf_guard.watermark.key import Draws
+from hf_guard.watermark.scheme import Enough, Finding, TextScheme
+from hf_guard.watermark.vocabulary import Vocabulary
+
+MIN_USES = 12
+TIME_LIMIT = 5.0
+
+
+class Parameters(NamedTuple):
+    conditions: str
+    """What a condition is made of: `"part_of_speech"`."""
+    order: int
+    token_tags: str
+    """Each token's part of speech, with a space between."""
+    sets: list[SynonymSet]
+
+
+class Cater(TextScheme):
+    name = "cater"
+    unit = "distinct uses of a synonym"
+    enough = Enough(own_outputs=300, student=10_000, student_with_reference=10_000)
+
+    def __init__(self, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
+        super().__init__(parameters, vocabulary)
+        self.parameters = own = Parameters(**parameters)
+        self.reader = Reader(vocabulary, own.token_tags.split(" "), own.sets, own.order)
+
+    @staticmethod
+    def fit(
+        model: Any,
+        vocabulary: Vocabulary,
+        *,
+        texts: Sequence[str],
+        order: int,
+        synonyms: Sequence[Sequence[str]] | None = None,
+        min_uses: int = MIN_USES,
+        time_limit: float = TIME_LIMIT,
+    ) -> dict[str, Any]:
+        # Here, so that a server which only loads keys never imports the solver or the tagger.
+        from hf_guard.watermark.cater.fit import fit
+
+        return fit(vocabulary, texts, synonyms, order, min_uses, time_limit)
+
+    def picks(self, draws: Draws) -> list[int]:
+        """For each set, which dictionary of its pool the secret picks: uniformly, and independently of the others."""
+        sets = self.parameters.sets
+        numbers = draws.uniform("dictionary", [" ".join(found["words"]) for found in sets])
+        return [int(number * len(found["pool"])) for number, found in zip(numbers, sets, strict=True)]
+
+    def dictionaries(self, draws: Draws) -> list[dict[str, int]]:
+        """For each set, the word to write under each marked condition."""
+        return [
+            dict(zip(found["conditions"], map(int, found["pool"][pick]), strict=True)) if found["pool"] else {}
+            for found, pick in zip(self.parameters.sets, self.picks(draws), strict=True)
+        ]
+
+    def gather(
+        self, answers: Sequence[str], prompts: Sequence[str], suspect: GivesLogits | None, reference: GivesLogits | None
+    ) -> Tally:
+        return tally(self.reader, answers, prompts, reference)
+
+    def test(self, evidence: Tally, draws: Draws) -> Finding:
+        """If the answers owe nothing to the key, each set's pick is uniform over its pool, whatever the answers are."""
+        telling = [row for row, scores in evidence.scores.items() if np.ptp(scores) > 1e-9]
+        picks = self.picks(draws)
+        z, p_value = choice_test([evidence.scores[row] for row in telling], [picks[row] for row in telling])
+        return Finding(z, p_value, len(evidence.uses), len(telling))
+
+    def illustrate(self, evidence: Tally, draws: Draws) -> dict[str, Any]:
+        return matches(evidence, self.dictionaries(draws))

@@ -1,0 +1,1 @@
+"""GINSEW (Zhao et al., ICML 2023): a keyed sinusoid of the previous word moves probability between two groups."""

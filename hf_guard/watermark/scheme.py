@@ -1,0 +1,134 @@
+"""What a watermark scheme is. Each has a folder, whose `scheme.py` holds one subclass."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from hf_guard.backends.abilities import GivesLogits, require
+from hf_guard.backends.opening import open_beside, open_model
+from hf_guard.checks import check_same_length, check_texts
+from hf_guard.files import digest
+from hf_guard.watermark.key import Draws, Key, check_key, unlock
+from hf_guard.watermark.vocabulary import Vocabulary
+
+
+class Finding(NamedTuple):
+    z: float
+    p_value: float
+    observations: int
+    terms: int
+    """The independent draws of the key that the test rests on."""
+
+
+class Enough(NamedTuple):
+    """About how many observations give z = 5."""
+
+    own_outputs: int
+    student: int
+    """In a lightly trained student's outputs."""
+    student_with_reference: int
+
+
+class Probe(NamedTuple):
+    """The arguments of `detect_distillation` that say whom to ask, and how."""
+
+    model: Any
+    tokenizer: Any
+    reference_model: Any
+    prompts: Sequence[str]
+    max_new_tokens: int
+    use_logits: bool
+    seed: int
+
+
+class Scheme(ABC):
+    """The public part of one key: its parameters and its vocabulary.
+
+    The secret comes in only as `draws`, to mark and to test. So evidence is gathered without it, which is what makes
+    a p-value over the draws valid, and is gathered once for any number of keys.
+    """
+
+    name: ClassVar[str]
+    unit: ClassVar[str]
+    """What an observation is, in the plural."""
+    enough: ClassVar[Enough]
+    student_advice: ClassVar[str] = ""
+    """Added where no mark is found in a student."""
+    outputs_are_text: ClassVar[bool] = False
+
+    def __init__(self, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
+        self.vocabulary, self.variant = vocabulary, parameters.get("variant")
+
+    @classmethod
+    def of(cls, key: Key) -> tuple[Self, Draws]:
+        check_key(key)
+        if key.scheme != cls.name:
+            raise ValueError(f"This is a {key.scheme} key. Use WatermarkKey.for_{cls.name}, or --scheme {cls.name}.")
+        parameters, vocabulary, draws = unlock(key)
+        return cls(parameters, vocabulary), draws
+
+    @staticmethod
+    @abstractmethod
+    def fit(model: Any, vocabulary: Vocabulary, *_: Any, **options: Any) -> dict[str, Any]:
+        """A new key's parameters, as JSON. `watermark key` passes it those of its options that it names."""
+
+    @abstractmethod
+    def read(self, outputs: Sequence[Any], prompts: Sequence[str] | None) -> Any:
+        """The evidence in outputs that the user has collected."""
+
+    @abstractmethod
+    def probe(self, probe: Probe) -> tuple[Any, dict[str, Any]]:
+        """The evidence in a suspect's answers, and the facts of the run for the report."""
+
+    @abstractmethod
+    def test(self, evidence: Any, draws: Draws) -> Finding:
+        """Its p-value must be valid over the draws, for any evidence that owes nothing to them."""
+
+    def illustrate(self, evidence: Any, draws: Draws) -> dict[str, Any]:
+        """What the report shows beside the p-value. No verdict rests on it."""
+        return {}
+
+
+class TextScheme(Scheme):
+    """A mark in generated text."""
+
+    outputs_are_text = True
+    reads_logits: ClassVar[bool] = False
+    """Whether `gather` can use a suspect's probabilities in place of the words that it wrote."""
+
+    @abstractmethod
+    def gather(
+        self, answers: Sequence[str], prompts: Sequence[str], suspect: GivesLogits | None, reference: GivesLogits | None
+    ) -> Any:
+        """The evidence in the answers, less what `reference` would write anyway."""
+
+    def read(self, outputs: Sequence[Any], prompts: Sequence[str] | None) -> Any:
+        answers = check_texts(outputs, allow_empty=True)
+        check_same_length(texts=answers, prompts=prompts or answers)
+        return self.gather(answers, prompts or [""] * len(answers), None, None)
+
+    def probe(self, probe: Probe) -> tuple[Any, dict[str, Any]]:
+        model, reference = open_model(probe.model, probe.tokenizer), None
+        if probe.reference_model is not None:
+            reference = require(
+                open_beside(model, probe.reference_model, probe.tokenizer), GivesLogits, "reference_model"
+            )
+            if reference.is_encoder_decoder:
+                raise ValueError(
+                    "reference_model must be a causal language model. Use any public one, or leave it out."
+                )
+            reference.check_fits(reference.encode_prompts(probe.prompts), probe.max_new_tokens)
+        wants_logits = probe.use_logits and self.reads_logits
+        suspect = model if wants_logits and isinstance(model, GivesLogits) and not model.is_encoder_decoder else None
+
+        model.announce(len(probe.prompts))
+        answers = model.generate(probe.prompts, probe.max_new_tokens, seed=probe.seed)
+        facts = {
+            "model": model.describe(),
+            "reference_model": reference and reference.describe(),
+            "evidence": "logits" if suspect else "text",
+            "outputs_sha256": digest(answers),
+            "max_new_tokens": probe.max_new_tokens,
+            "seed": probe.seed,
+        }
+        return self.gather(answers, probe.prompts, suspect, reference), facts

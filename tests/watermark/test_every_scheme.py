@@ -1,0 +1,144 @@
+"""What every scheme must do. A new scheme or variant is tested by adding its case to `CASES`."""
+
+import dataclasses
+import random
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import test_cater
+import test_drw
+import tiny
+import torch
+from scipy import stats
+
+import hf_guard
+from hf_guard import WatermarkKey, detect_distillation, detect_watermark
+from hf_guard.watermark.schemes import SCHEMES, scheme_of
+
+KEYS = 2000
+
+
+class Case(NamedTuple):
+    key: WatermarkKey
+    write: Callable
+    """From a key, or `None` for no mark, to one output per prompt."""
+    prompts: list
+    few: int
+    """How many outputs make a small piece of evidence."""
+
+
+def ginsew(variant):
+    tokenizer = tiny.tokenizer("pieces")
+    usual = torch.tensor(tokenizer(" ".join(tiny.paragraphs()[:3])).input_ids).bincount(minlength=len(tokenizer)).log()
+
+    def write(key):
+        torch.manual_seed(0)
+        processor, ids = key and hf_guard.GINSEWLogitsProcessor(key), torch.full((48, 1), 300)
+        for _ in range(30):
+            scores = usual.expand(len(ids), -1)
+            ids = torch.cat([ids, (processor(ids, scores) if key else scores).softmax(-1).multinomial(1)], 1)
+        return tokenizer.batch_decode(ids)
+
+    key = WatermarkKey.for_ginsew(None, tokenizer=tokenizer, secret="test", variant=variant)
+    return Case(key, write, ["?"] * 48, 6)
+
+
+def cater(order):
+    texts = test_cater.corpus(1, 80)
+    key = test_cater.fitted("bytes", order)[0]
+    return Case(key, lambda key: [hf_guard.watermark_text(t, key) if key else t for t in texts], ["?"] * 80, 4)
+
+
+def drw():
+    inputs = random.Random(0).sample(test_drw.TEXTS, 600)
+
+    def write(key):
+        model, _ = test_drw.classifier()
+        if key:
+            hf_guard.watermark_classifier(model, key)
+        return test_drw.probabilities(model, inputs).tolist()
+
+    return Case(test_drw.classifier()[1], write, inputs, 16)
+
+
+CASES = {
+    "ginsew": partial(ginsew, "unbiased"),
+    "ginsew published": partial(ginsew, "published"),
+    "cater": partial(cater, 1),
+    "cater unconditional": partial(cater, 0),
+    "drw": drw,
+}
+
+
+@cache
+def built(name):
+    case = CASES[name]()
+    return case, case.write(case.key), case.write(None)
+
+
+@pytest.fixture(params=CASES)
+def trial(request):
+    """A case, with its marked and its unmarked outputs."""
+    return built(request.param)
+
+
+def test_every_scheme_has_a_case():
+    assert {built(name)[0].key.scheme for name in CASES} == set(SCHEMES)
+
+
+def test_only_the_owners_key_finds_the_mark(trial):
+    case, marked, plain = trial
+    detect = partial(detect_watermark, prompts=case.prompts)
+    result = detect(marked, case.key)
+    assert (result.verdict, result.method) == ("detected", case.key.scheme)
+    assert result.p_value < 1e-5 < 0.01 < result.details["wrong_key"]["p_value"]
+    assert detect(marked, case.key.with_secret("other")).verdict != "detected"
+    assert detect(plain, case.key).verdict != "detected"
+
+
+def test_a_probed_function_gives_the_p_value_of_its_outputs(trial):
+    case, marked, _ = trial
+    probed = detect_distillation(lambda _: marked, case.key, case.prompts)
+    assert probed.p_value == detect_watermark(marked, case.key, prompts=case.prompts).p_value
+
+
+def test_the_verdict_turns_at_alpha(trial):
+    case, marked, _ = trial
+    detect = partial(detect_watermark, marked, case.key, prompts=case.prompts)
+    p_value = detect().p_value
+    assert [detect(alpha=alpha).verdict == "detected" for alpha in (p_value, 0.99 * p_value)] == [True, False]
+
+
+def test_repeats_add_nothing_and_little_evidence_reassures_nobody(trial):
+    case, _, plain = trial
+    once, again = (detect_watermark(plain[:2] * n, case.key, prompts=case.prompts[:2] * n) for n in (1, 50))
+    assert (again.p_value, again.num_samples) == (once.p_value, once.num_samples)
+    assert again.verdict == "inconclusive"
+
+
+def test_false_accusations_are_within_alpha(trial):
+    case, _, plain = trial
+    scheme, _ = scheme_of(case.key)
+    evidence = scheme.read(plain[: case.few], case.prompts[: case.few])
+    findings = [scheme.test(evidence, scheme_of(case.key.with_secret(str(n)))[1]) for n in range(KEYS)]
+    z, p_values = np.array([finding[:2] for finding in findings]).T
+    for alpha in (0.01, 0.05):
+        assert stats.binomtest((p_values <= alpha).sum(), KEYS, alpha, alternative="greater").pvalue > 0.01
+    assert (p_values <= 0.05).any()
+    assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.1)
+
+
+def test_a_saved_key_marks_alike_and_its_secret_is_in_no_result(trial, tmp_path):
+    case, _, _ = trial
+    (key := case.key.with_secret("open sesame")).save(tmp_path / "a.key")
+    marked = case.write(WatermarkKey.load(tmp_path / "a.key"))
+    assert marked == case.write(key)
+    result = detect_watermark(marked, key, prompts=case.prompts)
+    shown = f"{key!r} {scheme_of(key)!r} {dataclasses.asdict(result)} {result.to_markdown()}"
+    assert key.fingerprint in shown
+    assert "Is this output yours?" in shown
+    assert "open sesame" not in shown
+    assert b"open sesame".hex() not in shown
