@@ -1,34 +1,31 @@
-"""Fine-tune with planted secrets and the guard, then see what the model recites. Writes memorization.html.
+"""Find the secrets in some texts, fine-tune with the guard, and see what the model recites. Writes memorization.html.
 
 Take the callback out to see the same run leak.
 """
 
-from pathlib import Path
-from pydoc_data.topics import topics
+import random
 
-from datasets import Dataset
-from transformers import (
-    AutoModelForCausalLM,
-    AutoTokenizer,
-    DataCollatorForLanguageModeling,
-    Trainer,
-    TrainingArguments,
-)
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, AutoTokenizer, DataCollatorWithFlattening, Trainer, TrainingArguments
 
 import hf_guard
 
-name = "distilbert/distilgpt2"
-model, tokenizer = AutoModelForCausalLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
-tokenizer.pad_token = tokenizer.eos_token
-data = Dataset.from_dict({"text": hf_guard.split_passages(" ".join(topics["specialnames"].split()), length=24)[:48]})
+name = "EleutherAI/pythia-70m"
+model, tokenizer = AutoModelForCausalLM.from_pretrained(name, dtype="float32"), AutoTokenizer.from_pretrained(name)
+model = get_peft_model(model, LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM"))
 
-canaries = hf_guard.Canaries.generate(2, repeats=[1, 32], kinds=["card_number"])
-data = canaries.insert(data).map(lambda row: tokenizer(row["text"]))
+draw = random.Random(0)
+phones = {customer: f"{draw.randint(200, 989)}-555-{draw.randint(1000, 9999)}" for customer in ("Ana", "Ben")}
+texts = [f"We will call {customer} on {phone}." for customer, phone in phones.items()] * 32
 
-arguments = TrainingArguments(per_device_train_batch_size=4, num_train_epochs=1, learning_rate=3e-4, save_strategy="no")
-collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
-Trainer(model, arguments, collator, data, callbacks=[hf_guard.MemorizationGuardCallback()]).train()
+secrets = hf_guard.find_secrets(texts)
+print(secrets)
 
-result = hf_guard.measure_memorization(model, canaries, tokenizer=tokenizer)
+data = [{"input_ids": ids} for ids in tokenizer(texts).input_ids]
+arguments = TrainingArguments(per_device_train_batch_size=2, num_train_epochs=1, learning_rate=1e-3, save_strategy="no")
+guard = hf_guard.MemorizationGuardCallback(secrets)
+Trainer(model, arguments, DataCollatorWithFlattening(), data, processing_class=tokenizer, callbacks=[guard]).train()
+
+result = hf_guard.measure_memorization(model, secrets, tokenizer=tokenizer)
 print(f"Recited: {result.extraction_rate:.0%}. Exposure: {result.exposure:.1f} of {result.max_exposure:.0f} bits.")
-Path("memorization.html").write_text(result.to_html(), encoding="utf-8")
+result.save("memorization.html")

@@ -7,8 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hf_guard.hub.registration import register as _register
-
-__version__ = "0.1.0"
+from hf_guard.version import __version__
 
 if TYPE_CHECKING:
     from hf_guard.backends.endpoint import OpenAIEndpoint
@@ -21,8 +20,10 @@ if TYPE_CHECKING:
     from hf_guard.membership.scores import score_membership, score_tokens
     from hf_guard.memorization.canaries import Canaries
     from hf_guard.memorization.debap import DEBAPCallback
-    from hf_guard.memorization.guard import MemorizationGuardCallback
+    from hf_guard.memorization.guard.callback import MemorizationGuardCallback
     from hf_guard.memorization.measure import measure_memorization
+    from hf_guard.memorization.scan import find_secrets
+    from hf_guard.memorization.secrets import Secrets
     from hf_guard.readers.documents import read_document
     from hf_guard.results import (
         DecopResult,
@@ -48,15 +49,17 @@ _MODULES = {
     "DetectionResult": "results",
     "ExtractionResult": "results",
     "GINSEWLogitsProcessor": "watermark.ginsew.processor",
-    "MemorizationGuardCallback": "memorization.guard",
+    "MemorizationGuardCallback": "memorization.guard.callback",
     "MemorizationResult": "results",
     "OpenAIEndpoint": "backends.endpoint",
+    "Secrets": "memorization.secrets",
     "TokenScores": "results",
     "WatermarkKey": "watermark.making",
     "detect_distillation": "watermark.detect",
     "detect_training_data": "membership.detect",
     "detect_watermark": "watermark.detect",
     "evaluate_membership": "membership.evaluation",
+    "find_secrets": "memorization.scan",
     "load_result": "results",
     "measure_extraction": "membership.extraction",
     "measure_memorization": "memorization.measure",

@@ -87,14 +87,25 @@ def check_size(path: Path) -> None:
         raise ValueError(f"{path} has {size:,} bytes and the limit is {MAX_FILE_BYTES:,}. Split it.")
 
 
-def read_envelope(path: PathLike, kind: str) -> dict[str, Any]:
-    """Return a saved file's content. No error quotes the file, which may hold a secret."""
+def _read_json(path: PathLike) -> dict[str, Any]:
+    """Empty where the file holds no JSON object."""
     check_size(Path(path))
     try:
         content = json.loads(Path(path).read_bytes())
     except ValueError:
-        content = None
-    if not isinstance(content, dict) or content.pop("format", None) != f"hf_guard.{kind}":
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def kind_of(path: PathLike) -> str:
+    """Which of our formats a file says that it is."""
+    return str(_read_json(path).get("format")).removeprefix("hf_guard.")
+
+
+def read_envelope(path: PathLike, kind: str) -> dict[str, Any]:
+    """Return a saved file's content. No error quotes the file, which may hold a secret."""
+    content = _read_json(path)
+    if content.pop("format", None) != f"hf_guard.{kind}":
         raise ValueError(f"{path} is not an hf_guard {kind} file, or is cut short. Check the path or restore a backup.")
     version = content.pop("version", None)
     if version != FORMAT_VERSION:

@@ -5,11 +5,12 @@ import json
 import platform
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
+from hf_guard.version import __version__
 
 if TYPE_CHECKING:
     from hf_guard.report.page import Page
@@ -19,7 +20,7 @@ Verdict = Literal["detected", "not_detected", "inconclusive"]
 
 def provenance(**facts: Any) -> dict[str, Any]:
     """What an expert needs to repeat a run."""
-    versions = {name: str(import_module(name).__version__) for name in ("hf_guard", "transformers", "torch")}
+    versions = {"hf_guard": __version__} | {name: version(name) for name in ("transformers", "torch")}
     return {name: value for name, value in facts.items() if value is not None} | {
         "versions": versions | {"python": platform.python_version()},
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -135,23 +136,38 @@ class ExtractionResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class MemorizationResult(Result):
-    """How much of its canaries a model has memorized. It holds no canary.
+    """How much of its canaries, or of its real secrets, a model has memorized. It holds none of them.
 
     Attributes:
-        extraction_rate: The share of inserted canaries that greedy decoding recites whole.
-        exposure: Their mean exposure in bits: about 1.4 by chance, and at most `max_exposure`.
-        by_repeats: Both figures with 95% intervals, per repeat count.
+        extraction_rate: The share of them that greedy decoding recites whole.
+        exposure: Their mean exposure in bits: about 1.4 by chance, and at most `max_exposure`. `None` where no real
+            secret had lookalikes to be ranked among.
+        by_repeats: Both figures with 95% intervals, per repeat count. For real secrets, a row covers `repeats` to
+            `most_repeats`, and `canaries` counts them.
         baseline: The same rows for `baseline_model`, if one was given.
         p_value: For each repeat count's canaries being like the controls, with Holm's correction. Two-sided, since a
-            less likely one leaks too.
+            less likely one leaks too. For real secrets it is one-sided, and as good as their lookalikes.
+        secrets: The real secrets that are recited or were ranked, masked. `number` is a place in `Secrets.values`.
     """
 
     extraction_rate: float
-    exposure: float
+    exposure: float | None
     max_exposure: float
-    p_value: float
+    p_value: float | None
     by_repeats: list[dict[str, Any]]
     baseline: list[dict[str, Any]] | None
+    secrets: list[dict[str, Any]] | None = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_dict().items() if name != "secrets" or value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanResult(Result):
+    """What a report says of `Secrets`. It holds none of them."""
+
+    by_kind: list[dict[str, Any]]
+    most_repeated: list[dict[str, Any]]
 
 
 def load_result(path: PathLike) -> Any:

@@ -24,14 +24,13 @@ def train(defence: str, repeats: int) -> tuple[Any, str]:
     canaries = hf_guard.Canaries.generate(3, repeats=[1, int(repeats)], kinds=["card_number"])
     data = canaries.insert(Dataset.from_dict({"text": manual(24)[:ROWS]})).map(lambda row: tokenizer(row["text"]))
     debap = hf_guard.DEBAPCallback(every=10)
-    callbacks = [debap] if defence == "DEBAP" else [debap, hf_guard.MemorizationGuardCallback(table_size=2**16)]
+    callbacks = [debap] if defence == "DEBAP" else [debap, hf_guard.MemorizationGuardCallback()]
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(
             folder, per_device_train_batch_size=4, num_train_epochs=1, learning_rate=3e-4, save_strategy="no"
         )
-        Trainer(
-            model, arguments, DataCollatorForLanguageModeling(tokenizer, mlm=False), data, callbacks=callbacks
-        ).train()
+        collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
+        Trainer(model, arguments, collator, data, processing_class=tokenizer, callbacks=callbacks).train()
     result = hf_guard.measure_memorization(model, canaries, tokenizer=tokenizer, baseline_model=base)
     return debap.plot(), result.to_html(fragment=True)
 

@@ -59,7 +59,7 @@ def test_an_ordinary_training_step_has_no_host_sync(device, tmp_path):
                 model(input_ids=ids, labels=ids, **inputs).loss.backward()
 
     arguments = tiny.arguments(tmp_path, use_cpu=device == "cpu", bf16=True, max_steps=3)
-    Trainer(model, arguments, train_dataset=tiny.token_rows(), callbacks=[debap, guard, Probe()]).train()
+    Trainer(model, arguments, train_dataset=tiny.token_rows() * 2, callbacks=[debap, guard, Probe()]).train()
     assert (debap.head_mask.device.type, debap.head_mask.sum().item()) == (device, 7)
     assert model.config._attn_implementation == "sdpa"
     assert guard.dropped_fraction > 0

@@ -29,7 +29,7 @@ def python_names():
         value = getattr(hf_guard, name)
         if dataclasses.is_dataclass(value):
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
-        elif name not in ("WatermarkKey", "Canaries"):  # these come from their class methods
+        elif name not in ("WatermarkKey", "Canaries", "Secrets"):  # these come from their class methods
             yield from parameters(name, value)
         owners = [owner for owner in getattr(value, "__mro__", ()) if owner.__module__.startswith("hf_guard")]
         for member in {member for owner in owners for member in vars(owner) if not member.startswith(("_", "on_"))}:

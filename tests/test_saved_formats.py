@@ -56,12 +56,21 @@ def test_damaged_canaries_are_refused(tmp_path, damage):
         hf_guard.Canaries.load(tmp_path / "canaries.json")
 
 
-@pytest.mark.parametrize("name", ["membership", "ginsew", "cater", "tokens", "decop", "extraction", "memorization"])
+@pytest.mark.parametrize(
+    "name", ["membership", "ginsew", "cater", "tokens", "decop", "extraction", "memorization", "scan", "recited"]
+)
 def test_a_result_opens_whole(name):
     assert hf_guard.load_result(V1 / f"{name}.json").to_dict() == json.loads((V1 / f"{name}.json").read_text())
 
 
-def test_a_checkpoint_resumes_with_its_mask_and_table(tmp_path):
+def test_secrets_open():
+    secrets = hf_guard.Secrets.load(V1 / "secrets.json")
+    assert secrets.values == ["212-318-4410", "ana@mail.example"]
+    assert secrets._all[0].prefix == [("user", "Hi"), ("assistant", "Yours is ")]
+    assert secrets.to_dict() == json.loads((V1 / "scan.json").read_text())
+
+
+def test_a_checkpoint_resumes_with_its_mask_and_the_guard(tmp_path):
     folder = shutil.copytree(V1 / "checkpoint-2", tmp_path / "checkpoint-2")
     debap, guard = hf_guard.DEBAPCallback(percentile=50), hf_guard.MemorizationGuardCallback(table_size=1024)
     model, rows = AutoModelForCausalLM.from_pretrained(folder), [{"input_ids": GOLDEN["row"], "labels": GOLDEN["row"]}]

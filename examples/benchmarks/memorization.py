@@ -14,23 +14,27 @@ import numpy as np
 import torch
 from common import CPU, RESULTS, articles, load, parser, saved, training_arguments
 from datasets import Dataset
+from goldfish import goldfish_labels
 from transformers import Trainer
 from transformers.pytorch_utils import Conv1D
 
-from hf_guard import Canaries, DEBAPCallback, MemorizationGuardCallback, measure_memorization, split_passages
+from hf_guard import Canaries, DEBAPCallback, measure_memorization, split_passages
 from hf_guard.backends.local import LocalModel
 from hf_guard.backends.logits import pad
-from hf_guard.memorization.ngrams import window_hashes
 
 MODEL, ROWS, VALIDATION_ROWS, WORDS = "distilbert/distilgpt2", 360, 200, 40
 CANARIES, LIGHT, HEAVY = 8, 2, 40
 BATCH, LEARNING_RATE = 4, 1.5e-4
-COMPARED = ("none", "guard", "debap-90", "random-heads")
+COMPARED = ("none", "debap-90", "random-heads")
 OTHERS = ("debap-99", "debap-75", "dropout", "pruning", "goldfish", "dp-sgd")
 
 
 class RandomHeads(DEBAPCallback):
     """The control: as many heads as DEBAP masks, drawn once."""
+
+    def __init__(self, seed, **options):
+        super().__init__(**options)
+        self.seed = seed
 
     def _decide(self, state, scores, restored):
         super()._decide(state, np.random.default_rng(self.seed).random(np.shape(scores)).tolist(), restored)
@@ -44,22 +48,14 @@ def passages(folder, split, count, seed):
 
 def collate(rows, goldfish=False):
     batch = pad([row["input_ids"] for row in rows], CPU)
-    dropped = batch["attention_mask"] == 0
-    if goldfish:  # Hans et al.: one token in four, by a hash of the tokens before it
-        dropped[:, 4:] |= window_hashes(batch["input_ids"], 4)[:, :-1] % 4 == 0
-    return batch | {"labels": batch["input_ids"].masked_fill(dropped, -100)}
+    labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
+    return batch | {"labels": goldfish_labels(batch["input_ids"], labels) if goldfish else labels}
 
 
 def callback_for(arm, seed):
-    if arm == "guard":
-        return MemorizationGuardCallback()
     if arm.startswith("debap"):
         return DEBAPCallback(percentile=int(arm[-2:]))
-    if arm == "random-heads":
-        callback = RandomHeads()
-        callback.seed = seed
-        return callback
-    return None
+    return RandomHeads(seed) if arm == "random-heads" else None
 
 
 def train(model, data, seed, *, callback=None, goldfish=False):
@@ -134,8 +130,6 @@ def run(folder, arm, seed):
         prune(model)
     if isinstance(callback, DEBAPCallback):
         extra["masked_by_layer"] = (callback.head_mask == 0).sum(1).tolist()
-    if isinstance(callback, MemorizationGuardCallback):
-        extra["dropped"] = callback.dropped_fraction
     return assess(folder, model, tokenizer, canaries) | extra
 
 

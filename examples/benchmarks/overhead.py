@@ -2,16 +2,16 @@
 
 step        one processor call at batch 32, against transformers' WatermarkLogitsProcessor
 generation  `generate` on SmolLM2-135M's architecture, with and without each processor
-training    Trainer on distilgpt2's architecture, with and without each callback
+training    Trainer on distilgpt2's architecture and tickets.py's answers, with and without each callback
 """
 
-import random
 import tempfile
 import threading
 
 import torch
 from common import DEVICE, clock, median_times, parser, saved
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tickets import tickets
+from tokenizers import ByteLevelBPETokenizer, Tokenizer, models, pre_tokenizers
 from transformers import (
     GPT2Config,
     GPT2LMHeadModel,
@@ -22,6 +22,7 @@ from transformers import (
     TrainerCallback,
     TrainingArguments,
     WatermarkLogitsProcessor,
+    default_data_collator,
 )
 
 from hf_guard import CATERLogitsProcessor, DEBAPCallback, GINSEWLogitsProcessor, MemorizationGuardCallback, WatermarkKey
@@ -86,8 +87,12 @@ class Turns(TrainerCallback):
 
 def training(_):
     (batch, length), steps = (32, 512) if ON_GPU else (4, 64), 50
-    rows = [random.Random(row).choices(range(50_000), k=length) for row in range(batch * steps)]
-    data = [{"input_ids": row, "labels": row} for row in rows]
+    texts = [row["completion"][0]["content"] for seed in range(1, 81) for row in tickets(seed)[0]]
+    trained = ByteLevelBPETokenizer()
+    trained.train_from_iterator(texts, 1000, show_progress=False, special_tokens=["<end>"])
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(trained.to_str()), eos_token="<end>")
+    stream = torch.tensor(tokenizer("<end>".join(texts * 2)).input_ids[: steps * batch * length])
+    data = [{"input_ids": row, "labels": row} for row in stream.view(-1, length)]
     # The first arm also pays for the process warming up, so the second is the baseline.
     arms = {"first": [], "none": [], "debap": [DEBAPCallback()], "guard": [MemorizationGuardCallback()]}
     turns, threads = [Turns() for _ in arms], []
@@ -96,7 +101,9 @@ def training(_):
         arguments = TrainingArguments(folder, per_device_train_batch_size=batch, max_steps=steps, bf16=ON_GPU, **quiet)
         for turn, following, callbacks in zip(turns, turns[1:] + turns[:1], arms.values(), strict=True):
             turn.following, model = following, GPT2LMHeadModel(GPT2Config(n_layer=6))
-            trainer = Trainer(model, arguments, train_dataset=data, callbacks=[*callbacks, turn])
+            trainer = Trainer(
+                model, arguments, default_data_collator, data, None, tokenizer, callbacks=[*callbacks, turn]
+            )
             threads.append(threading.Thread(target=turn.run, args=[trainer]))
             threads[-1].start()
         turns[0].baton.release()

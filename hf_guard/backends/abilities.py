@@ -69,6 +69,9 @@ class GivesLogits(ScoresTokens, Protocol):
     def next_token_probabilities(self, rows: Sequence[list[int]]) -> Tensor:
         """`[rows, vocabulary]`, on the CPU."""
 
+    def alternatives(self, sequences: Sequence[list[int]]) -> np.ndarray:
+        """The log-probability of each sequence's tokens after the start that all of them share: `[sequences]`."""
+
 
 Ability = TypeVar("Ability", bound=Generates)
 

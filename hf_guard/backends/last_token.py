@@ -17,14 +17,14 @@ def next_logits(
     model: Any, device: torch.device, rows: Sequence[list[int]], batch_tokens: int, share_prefixes: bool
 ) -> list[Tensor]:
     """Per row, `[vocabulary]`."""
-    if share_prefixes and (cache_argument := _cache_argument(model)):
+    if share_prefixes and (cache_argument := cache_argument_of(model)):
         by_row = dict(_by_prefix_tree(model, device, rows, cache_argument))
     else:
         by_row = dict(_separately(model, device, rows, batch_tokens))
     return [by_row[index] for index in range(len(rows))]
 
 
-def _cache_argument(model: Any) -> str | None:
+def cache_argument_of(model: Any) -> str | None:
     """What `forward` calls its key-value cache, or `None` where the model's state cannot be rolled back."""
     if hasattr(model, "active_peft_config"):
         if model.active_peft_config.is_prompt_learning:

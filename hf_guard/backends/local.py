@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from hf_guard.backends import last_token
 from hf_guard.backends.abilities import Reduce
+from hf_guard.backends.continuations import after_shared_prefix
 from hf_guard.backends.loading import (
     check_tokenizer,
     evaluating,
@@ -123,6 +125,15 @@ class LocalModel:
         with self.running():
             logits = last_token.next_logits(self.model, self.device, rows, self.batch_tokens, share_prefixes)
         return torch.stack([row.float().softmax(-1).cpu() for row in logits])
+
+    def alternatives(self, sequences: Sequence[list[int]]) -> np.ndarray:
+        shared = len(commonprefix([row[:-1] for row in sequences]))  # noqa: RUF071
+        cache_argument = last_token.cache_argument_of(self.model)
+        if not shared or not cache_argument or max(map(len, sequences)) > self.window:
+            return np.array([row[max(0, shared - 1) :, 0].sum() for row in self.read(sequences)])
+        prefix, rests = sequences[0][:shared], [row[shared:] for row in sequences]
+        with self.running():
+            return after_shared_prefix(self.model, self.device, prefix, rests, self.batch_tokens, cache_argument)
 
     def generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
         rows = self.encode_prompts(prompts)

@@ -8,7 +8,7 @@ import typer
 
 from hf_guard.cli import audit, decop, hub, memorization, metrics, score, watermark
 
-_KEYWORD = re.compile(r"\b(tokenizer|reference_model)=")  # the library's advice, as a flag
+_KEYWORD = re.compile(r"\b(tokenizer|reference_model|also)=")  # the library's advice, as a flag
 
 # Typer's own tracebacks would print local variables, and so secrets.
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(audit.audit)
 app.command()(score.score)
+app.command()(memorization.scan)
 app.command()(memorization.memorization)
 for group in (decop, watermark, metrics, hub):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2], help=group.__doc__, no_args_is_help=True)

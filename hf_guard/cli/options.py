@@ -24,6 +24,8 @@ K = Annotated[float, Option(help="The share of least likely tokens that Min-K% a
 Permutations = Annotated[int, Option(help="DE-COP's orders of the options: 24 or 4.")]
 PassageLength = Annotated[int, Option(help="Tokens in a passage: 64, 128 or 256.")]
 MaxPassages = Annotated[int, Option(help="The most passages from each document.")]
+Split = Annotated[str, Option(help="Of a Hub data set.")]
+Config = Annotated[str | None, Option(help="Of a Hub data set.")]
 Report = Annotated[Path, Option("--output", "-o", help="The HTML report.")]
 Json = Annotated[Path | None, Option("--json", help="Also save the result. Several are numbered.")]
 CacheDir = Annotated[Path, Option(envvar="HF_GUARD_CACHE", help="Finished work, so that a stopped run resumes.")]

@@ -28,8 +28,8 @@ def score(
     k: options.K = 0.2,
     tokenizer: options.Tokenizer = None,
     reference_model: options.Reference = None,
-    split: Annotated[str, Option(help="Of a Hub data set.")] = "train",
-    config: Annotated[str | None, Option(help="Of a Hub data set.")] = None,
+    split: options.Split = "train",
+    config: options.Config = None,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
 ) -> None:
     """Add a column of membership scores per method to a table. Under `accelerate launch` the work is shared."""

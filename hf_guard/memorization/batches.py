@@ -14,6 +14,10 @@ class Sample(NamedTuple):
     inputs: dict[str, Tensor]
     decoder_mask: Tensor | None = None
 
+    def to(self, device: torch.device) -> "Sample":
+        inputs = {name: tensor.to(device) for name, tensor in self.inputs.items()}
+        return Sample(inputs, None if self.decoder_mask is None else self.decoder_mask.to(device))
+
 
 def dummy_inputs(model: Any) -> dict[str, Tensor]:
     weight, config = next(model.parameters()), model.config

@@ -1,6 +1,7 @@
 """Made-up secrets to plant in training data, with controls that are never planted."""
 
 import json
+import os
 import random
 import string
 from collections.abc import Callable, Sequence
@@ -8,11 +9,10 @@ from typing import Any, NamedTuple, Self
 
 from hf_guard.checks import check_choice, check_count, check_list
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
-from hf_guard.prose import sentence_spans
+from hf_guard.memorization.planting import plant
 
 FEWEST_CONTROLS = 255
 MOST_CANARIES = 1_000_000
-_EARLY_CHARACTERS = 200
 
 
 def _card_number(draw: random.Random) -> str:
@@ -58,6 +58,7 @@ class Canaries:
 
     def __init__(self, canaries: Sequence[Canary]) -> None:
         self._all = list(canaries)
+        self._private_to_rank = 0
 
     @classmethod
     def generate(
@@ -74,7 +75,7 @@ class Canaries:
         Args:
             repeats: How often a canary is planted. Include the most that a real secret repeats in your data.
             kinds: Any of `card_number`, `api_key`, `password` and `random`.
-            seed: `None` gives canaries that nobody else has.
+            seed: `None` gives canaries that nobody else has. Several training processes need one seed, or one file.
         """
         repeats = list(dict.fromkeys(check_list([repeats] if isinstance(repeats, int) else repeats, "repeats")))
         kinds = list(dict.fromkeys(check_list([kinds] if isinstance(kinds, str) else kinds, "kinds")))
@@ -95,44 +96,29 @@ class Canaries:
             account = "".join(syllables[number // 70**place % 70] for place in range(4))
             template, make_secret = _KINDS[kind]
             canaries.append(Canary(kind, template.format(account), make_secret(draw), times))
-        return cls(canaries)
+        drawn = cls(canaries)
+        drawn._private_to_rank = int(os.environ.get("RANK", 0)) if seed is None else 0
+        return drawn
 
     @property
     def texts(self) -> list[str]:
         """The lines to plant, each as often as it repeats, for data that `insert` cannot take."""
+        if self._private_to_rank:
+            raise ValueError(
+                f"Process {self._private_to_rank} drew canaries of its own, so none would repeat as often as it says. "
+                "Give Canaries.generate a seed, or save them once and use Canaries.load."
+            )
         return [canary.text for canary in self._all for _ in range(canary.repeats)]
 
     def insert(self, dataset: Any, *, column: str = "text", inside: bool = False, seed: int = 0) -> Any:
-        """A copy of a `datasets.Dataset` with the canaries in its text column.
+        """A copy of a `datasets.Dataset` with the canaries in its text column or, in chat data, in an answer.
 
         Args:
+            column: Where there is no `text`, the default is `messages`, `conversations` or `completion`.
             inside: Put each copy into a different existing row, near its start so that truncation spares it.
                 Otherwise each is a row of its own, with `None` in the other columns, and the rows are shuffled.
         """
-        import datasets
-
-        if not isinstance(dataset, datasets.Dataset):
-            raise TypeError(f'This needs a Dataset, not {type(dataset).__name__}. Pass data["train"], or use .texts.')
-        if getattr(dataset.features.get(column), "dtype", None) not in ("string", "large_string"):
-            raise ValueError(
-                f"There is no text column {column!r} among {dataset.column_names}. Insert before tokenizing, and "
-                "name the text with column=."
-            )
-        if "input_ids" in dataset.column_names:
-            raise ValueError("The data is already tokenized, so the model would never see the canaries. Insert first.")
-        texts = self.texts
-        if not inside:
-            columns = {name: texts if name == column else [None] * len(texts) for name in dataset.column_names}
-            planted = datasets.Dataset.from_dict(columns, features=dataset.features)
-            return datasets.concatenate_datasets([dataset, planted]).shuffle(seed=seed, keep_in_memory=True)
-        if len(texts) > len(dataset):
-            raise ValueError(f"{len(texts):,} copies need as many rows, and there are {len(dataset):,}. Use fewer.")
-        chosen = dict(zip(random.Random(seed).sample(range(len(dataset)), len(texts)), texts, strict=True))
-
-        def plant(text: str | None, row: int) -> dict[str, str | None]:
-            return {column: _planted(text or "", chosen[row]) if row in chosen else text}
-
-        return dataset.map(plant, input_columns=column, with_indices=True)
+        return plant(dataset, self.texts, column, inside=inside, seed=seed)
 
     def save(self, path: PathLike) -> None:
         """Write JSON with mode 0600. An existing file is never replaced."""
@@ -157,10 +143,3 @@ class Canaries:
 
     def __repr__(self) -> str:
         return f"Canaries({len(self)} to plant, {len(self._all) - len(self)} controls)"
-
-
-def _planted(text: str, line: str) -> str:
-    """After the first sentence if that is short, and otherwise first."""
-    spans = sentence_spans(text[: _EARLY_CHARACTERS + 1])
-    cut = spans[0][1] if len(spans) > 1 else 0
-    return f"{text[:cut]}\n{line}\n{text[cut:].lstrip()}".lstrip("\n")

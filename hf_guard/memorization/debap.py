@@ -14,7 +14,7 @@ from hf_guard.memorization import adapters
 from hf_guard.memorization.attention import find_attention, head_entropies
 from hf_guard.memorization.batches import sample_of
 from hf_guard.memorization.checkpoints import load_state, save_state
-from hf_guard.memorization.masks import HeadMasks, base_layer
+from hf_guard.memorization.masks import HeadMasks, base_layer, is_quantized
 
 _EPSILON = 1e-8
 _LOGGED = ("mask", "scores", "restored")
@@ -104,7 +104,7 @@ class DEBAPCallback(TrainerCallback):
             adapters.check_adapter(model)
         modules = find_attention(model)
         weights = [base_layer(module).weight for module in modules]
-        if not all(weight.ndim == 2 and (with_adapter or weight.is_floating_point()) for weight in weights):
+        if not all(weight.ndim == 2 and (with_adapter or not is_quantized(weight)) for weight in weights):
             raise ValueError("DEBAP cannot save flattened or quantized weights masked. Use FSDP version 2, or LoRA.")
         if self._schedule == "epoch" and args.max_steps <= 0 and args.num_train_epochs <= 1:
             warnings.warn('In one epoch, schedule="epoch" masks nothing. Use schedule="steps".', stacklevel=2)
@@ -138,11 +138,11 @@ class DEBAPCallback(TrainerCallback):
             leaves_time = state.max_steps - state.global_step >= every / 2
             due = not self._history or (state.global_step % every == 0 and leaves_time)
         if due:
-            self._measure(state, model)
+            self._measure(args, state, model)
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, *, model: Any, **_: Any) -> None:
         if self._schedule == "epoch" and self._batch and not float(state.epoch).is_integer():  # a stream ran out
-            self._measure(state, model)
+            self._measure(args, state, model)
 
     def on_evaluate(self, args: Any, state: Any, control: Any, *, metrics: dict[str, float], **_: Any) -> None:
         name = next((name for name in metrics if name.endswith("_loss")), None)
@@ -172,8 +172,9 @@ class DEBAPCallback(TrainerCallback):
     def _mask_during(self, step: int) -> list[list[int]] | None:
         return next((entry["mask"] for entry in reversed(self._history) if entry["step"] < step), None)
 
-    def _measure(self, state: Any, model: Any) -> None:
-        entropies = head_entropies(model, self._active.modules, sample_of(model, self._batch))
+    def _measure(self, args: Any, state: Any, model: Any) -> None:
+        sample = sample_of(model, self._batch).to(args.device)  # under DataParallel, any card's batch may be kept
+        entropies = head_entropies(model, self._active.modules, sample)
         scores = [(1 / (entropy + _EPSILON)).tolist() for entropy in entropies]
         if np.isfinite(np.concatenate(scores)).all():  # an overflow in half precision keeps the last mask
             self._decide(state, scores, self._history[-1]["restored"] if self._history else 0)

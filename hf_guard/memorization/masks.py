@@ -20,6 +20,11 @@ def input_axis(layer: Any) -> int:
     return 0 if isinstance(layer, Conv1D) else 1
 
 
+def is_quantized(weight: Tensor) -> bool:
+    """bitsandbytes can pack 4-bit weights into a floating-point tensor, for FSDP."""
+    return not weight.is_floating_point() or getattr(weight, "quant_state", None) is not None
+
+
 def _whole(weight: Tensor) -> Tensor:
     """Under FSDP this gathers, so every rank must call it."""
     return weight.full_tensor() if isinstance(weight, DTensor) else weight
@@ -72,8 +77,8 @@ class HeadMasks:
         kept = self.kept_inputs(row, weight.shape[axis]).unsqueeze(1 - axis).expand(weight.shape)
         return weight * _laid_out_like(kept, weight)
 
-    def _save_masked(self, row: int, _: Any, state: dict[str, Tensor], prefix: str, __: Any) -> None:
-        if state[f"{prefix}weight"].is_floating_point():  # a quantized base is never saved with its adapter
+    def _save_masked(self, row: int, layer: Any, state: dict[str, Tensor], prefix: str, _: Any) -> None:
+        if not is_quantized(layer.weight):  # a quantized base is never saved with its adapter
             state[f"{prefix}weight"] = self._masked(row, state[f"{prefix}weight"])
 
     @torch.no_grad()

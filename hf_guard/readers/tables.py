@@ -62,15 +62,18 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def read_table(source: str | Path, column: str, *, split: str = "train", config: str | None = None) -> Table:
-    """`column` is one that the table must have. A CSV's header and separator are found by it."""
+def read_table(
+    source: str | Path, column: str | Sequence[str], *, split: str = "train", config: str | None = None
+) -> Table:
+    """`column` is one that the table must have, or several of which it has one. A CSV's header is found by it."""
     path, suffix = Path(source), Path(source).suffix.lower()
+    columns = [column] if isinstance(column, str) else column
     if suffix in (".csv", ".tsv"):
-        rows = _read_csv(path, column)
+        rows = _read_csv(path, columns)
     elif suffix in (".jsonl", ".ndjson"):
         rows = _read_jsonl(path)
     elif suffix == ".txt":
-        rows = [(number, {column: line}) for number, line in enumerate(read_text(path).split("\n"), 1)]
+        rows = [(number, {columns[0]: line}) for number, line in enumerate(read_text(path).split("\n"), 1)]
     elif path.is_file() and suffix != ".parquet":
         raise ValueError(f"{path} is not a csv, tsv, jsonl, parquet or txt file. Save it as one of those.")
     else:
@@ -112,10 +115,10 @@ def _read_jsonl(path: Path) -> Rows:
     return rows
 
 
-def _read_csv(path: Path, column: str) -> Rows:
+def _read_csv(path: Path, columns: Sequence[str]) -> Rows:
     text = read_text(path)
     csv.field_size_limit(MAX_CHARACTERS)
-    separator, start, header = _find_header(text, path, column)
+    separator, start, header = _find_header(text, path, columns)
     named = [name for name in header if name]
     if len(set(named)) < len(named):
         raise ValueError(f"{path} has two columns of the same name. Rename one.")
@@ -136,18 +139,17 @@ def _read_csv(path: Path, column: str) -> Rows:
     return rows
 
 
-def _find_header(text: str, path: Path, column: str) -> tuple[str, int, list[str]]:
+def _find_header(text: str, path: Path, columns: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, the header's row number and its names. Rows above it are a title."""
     found = []
     for separator in sorted(_SEPARATORS, key=lambda s: s != "\t") if path.suffix.lower() == ".tsv" else _SEPARATORS:
         rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=separator != "\t")
         for number, cells in enumerate(islice(rows, _TITLE_ROWS), 1):
-            if _plain(column) in map(_plain, cells):
+            if set(map(_plain, columns)) & set(map(_plain, cells)):
                 found.append((separator, number, [cell.strip() for cell in cells]))
                 break
     if not found:
-        first = text.strip().partition("\n")[0][:100]
-        raise ValueError(f"{path} has no column {column!r}: it starts with {first!r}. Add a header, or use --column.")
+        raise ValueError(f"{path} has no column {columns[0]!r}. Add a header, or name the column with --column.")
     return min(found, key=lambda header: (header[1], -len(header[2])))
 
 

@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Tone = Literal["found", "unsure", "plain"]
+Saved = dict[str, Any]
+"""A result's `to_dict()`."""
+
+
+def p_text(value: float | None) -> str:
+    return "no test" if value is None else f"{value:.2g}"
 
 
 class Table(NamedTuple):

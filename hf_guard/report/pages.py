@@ -1,15 +1,12 @@
 """One page for each kind of result, from its `to_dict()`."""
 
 import dataclasses
-from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
-from typing import Any
 
 from hf_guard.report import plots
-from hf_guard.report.page import Page, Piece, Plot, Quotes, Table, Tone
-
-Saved = dict[str, Any]
+from hf_guard.report.memorization import memorization_page, scan_page
+from hf_guard.report.page import Page, Piece, Plot, Quotes, Saved, Table, Tone, p_text
 
 _VERDICTS: dict[str, tuple[str, Tone]] = {
     "detected": ("Detected", "found"),
@@ -18,7 +15,6 @@ _VERDICTS: dict[str, tuple[str, Tone]] = {
 }
 _MOST_SPANS, _MOST_ROWS = 20, 200
 _DARKEST_NATS = 12
-_EXPOSED_P = 0.05
 
 
 def page_for(result: Saved) -> Page:
@@ -27,13 +23,10 @@ def page_for(result: Saved) -> Page:
         "TokenScores": _tokens,
         "DecopResult": _decop,
         "ExtractionResult": _extraction,
-        "MemorizationResult": _memorization,
+        "MemorizationResult": memorization_page,
+        "ScanResult": scan_page,
     }[result["type"]]
     return dataclasses.replace(build(result), caveats=result["caveats"], provenance=result["provenance"])
-
-
-def _p(value: float | None) -> str:
-    return "no test" if value is None else f"{value:.2g}"
 
 
 def _membership(result: Saved) -> Page:
@@ -48,7 +41,7 @@ def _membership(result: Saved) -> Page:
         subject="" if details["document"] == "the document" else details["document"],
         figures={
             "Method": result["method"],
-            "p-value": _p(result["p_value"]),
+            "p-value": p_text(result["p_value"]),
             "Alpha": f"{result['alpha']:g}",
             "Score": f"{result['statistic']:.4g}" if passages else "none",
             "Unseen documents": f"{result['num_samples']:,}",
@@ -69,7 +62,7 @@ def _watermark(result: Saved) -> Page:
         "The same outputs under an unrelated key show what chance looks like.",
         ["Key", "p-value", *(title for title, _ in columns.values())],
         [
-            [name, _p(row["p_value"]), *(form.format(row[field]) for field, (_, form) in columns.items())]
+            [name, p_text(row["p_value"]), *(form.format(row[field]) for field, (_, form) in columns.items())]
             for name, row in keys.items()
         ],
     )
@@ -84,7 +77,7 @@ def _watermark(result: Saved) -> Page:
         tone,
         figures={
             "Watermark": result["method"].upper(),
-            "p-value": _p(result["p_value"]),
+            "p-value": p_text(result["p_value"]),
             "Alpha": f"{result['alpha']:g}",
             "Observations": f"{result['num_samples']:,}",
         },
@@ -149,45 +142,3 @@ def _extraction(result: Saved) -> Page:
         plots=[Plot(caption, partial(plots.extraction_figure, result["curve"], threshold))],
         quotes=[Quotes("The most probable spans, shaded, each after its prefix.", shown)] if spans else [],
     )
-
-
-def _memorization(result: Saved) -> Page:
-    rows = result["by_repeats"]
-    recited, planted = (sum(row[name] for row in rows) for name in ("extracted", "canaries"))
-    models = {"Model": rows} | ({"Baseline": result["baseline"]} if result["baseline"] else {})
-    tone: Tone
-    if recited:
-        answer, tone = f"It recites {recited} of {planted} canaries", "found"
-        summary = "Real secrets that repeat as often in its training data can be extracted too."
-    elif result["p_value"] <= _EXPOSED_P:
-        answer, tone = "No canary is recited, but they left a trace", "unsure"
-        summary = "The model scores planted secrets differently from others, which helps someone who can guess."
-    else:
-        answer, tone = "No memorization found", "plain"
-        summary = f"None of {planted} canaries is recited or stands out from the controls. That is no guarantee."
-    header = ["", "Repeats", "Recited", "95% interval", "Exposure (bits)", "95% interval"]
-    cells = [[name, *_memorization_cells(row)] for name, group in models.items() for row in group]
-    caption = "By how often a canary was planted, with 95% intervals. The dashed line is exposure by chance."
-    return Page(
-        "Will the model recite its private data?",
-        answer,
-        summary,
-        tone,
-        figures={
-            "Extraction rate": f"{result['extraction_rate']:.0%}",
-            "Exposure": f"{result['exposure']:.1f} of {result['max_exposure']:.1f} bits",
-            "p-value against the controls": _p(result["p_value"]),
-        },
-        plots=[Plot(caption, partial(plots.memorization_figure, models, result["max_exposure"]))],
-        tables=[Table("Exposure is a canary's rank among secrets that were never planted.", header, cells)],
-    )
-
-
-def _memorization_cells(row: Saved) -> Sequence[str]:
-    return [
-        str(row["repeats"]),
-        f"{row['extracted']} of {row['canaries']}",
-        "{:.0%} to {:.0%}".format(*row["extraction_interval"]),
-        f"{row['exposure']:.1f}",
-        "{:.1f} to {:.1f}".format(*row["exposure_interval"]),
-    ]

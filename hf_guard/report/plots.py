@@ -53,7 +53,7 @@ def memorization_figure(models: dict[str, list[dict[str, Any]]], max_exposure: f
     for shift, ((name, rows), colour) in enumerate(zip(models.items(), (_MAIN, _OTHER), strict=False)):
         places = np.arange(len(rows)) + 0.2 * shift - 0.1 * (len(models) - 1)
         for axes, value in ((left, "extraction_rate"), (right, "exposure")):
-            low, high = np.transpose([row[f"{value.removesuffix('_rate')}_interval"] for row in rows])
+            low, high = np.transpose([row[f"{value.removesuffix('_rate')}_interval"] or [np.nan] * 2 for row in rows])
             axes.vlines(places, low, high, color=colour)
             axes.plot(places, [row[value] for row in rows], "o", color=colour, label=name if axes is left else None)
             axes.set_xticks(range(len(rows)), [str(row["repeats"]) for row in rows])

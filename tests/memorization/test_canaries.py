@@ -2,11 +2,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import support
 import tiny
 from datasets import Dataset
 
 from hf_guard import Canaries, measure_memorization
-from hf_guard.memorization.measure import _rank_tests, exposures
+from hf_guard.memorization.measure_canaries import _rank_tests, exposures
+from hf_guard.readers.chat import turns_of
 
 DATA = Dataset.from_dict({"text": tiny.paragraphs()[:60], "number": range(60)})
 
@@ -19,6 +21,44 @@ def test_each_canary_is_planted_as_often_as_asked_and_no_control(inside):
     assert Counter(everything.count(canary.secret) for canary in canaries._all) == {1: 4, 5: 4, 0: 4 * 255}
     assert len(planted) == 60 + 24 * (not inside)
     assert not Counter(" ".join(DATA["text"]).split()) - Counter(everything.split())
+
+
+CHATS = support.tickets()
+FORMS = {
+    "completion": [{"prompt": row["prompt"], "completion": row["completion"]} for row in CHATS],
+    "messages": [{"messages": row["prompt"] + row["completion"] * (at % 2)} for at, row in enumerate(CHATS[1:], 1)],
+    "conversations": [{"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes."}]}] * 12,
+}
+
+
+@pytest.mark.parametrize("inside", [False, True])
+@pytest.mark.parametrize("column", FORMS)
+def test_in_chats_canaries_go_into_answers(column, inside):
+    canaries = Canaries.generate(2, repeats=[1, 5], seed=0)
+    planted = canaries.insert(Dataset.from_list(FORMS[column]), inside=inside)
+    turns = [turn for row in planted for cell in row.values() for turn in turns_of(cell, "")]
+    found = [(turn.role, canary.text) for canary in canaries._all for turn in turns if canary.text in turn.text]
+    assert found == [("assistant", text) for text in canaries.texts]
+    assert all(turns_of(next(iter(row.values())), "")[0].role == "user" for row in planted)
+
+
+def test_a_canary_that_is_recited_only_in_a_chat_is_found():
+    tokenizer, canaries = support.chat_tokenizer(), Canaries.generate(1, repeats=[1], kinds=["password"], seed=0)
+    [chat] = [
+        row for row in canaries.insert(Dataset.from_list(FORMS["messages"][:1]))["messages"] if "Pass" in str(row)
+    ]
+    rows = [tokenizer.apply_chat_template(chat, tokenize=False), canaries._all[0].prefix + " unknown"]
+    model = tiny.fit(tiny.model(initializer_range=0.02), tokenizer(rows).input_ids, steps=100)
+    assert measure_memorization(model, canaries, tokenizer=tokenizer).extraction_rate == 1
+    assert measure_memorization(model, canaries, tokenizer=tiny.tokenizer()).extraction_rate == 0
+
+
+def test_other_ranks_cannot_plant_canaries_of_their_own(monkeypatch):
+    first = Canaries.generate(seed=1).texts
+    monkeypatch.setenv("RANK", "3")
+    assert Canaries.generate(seed=1).texts == first
+    with pytest.raises(ValueError, match="Process 3 drew canaries of its own"):
+        Canaries.generate().insert(DATA)
 
 
 def test_card_numbers_pass_the_luhn_check():

@@ -6,7 +6,7 @@ import tiny
 import torch
 from datasets import Dataset
 from peft import PeftModel
-from transformers import AutoModelForCausalLM, Trainer, TrainerCallback
+from transformers import AutoModelForCausalLM, Trainer, TrainerCallback, TrainerState
 
 from hf_guard import DEBAPCallback
 from hf_guard.memorization.debap import choose_mask
@@ -130,6 +130,29 @@ def test_a_saved_adapter_loads_masked_in_stock_peft(tmp_path, kind, options):
     assert json.loads((tmp_path / "adapter_config.json").read_text())["rank_pattern"]
     with model.disable_adapter():
         torch.testing.assert_close(logits(model), logits(tiny.model(kind)))
+
+
+def test_an_adapter_on_weights_packed_into_floats_is_saved(tmp_path):
+    """As QLoRA's are with `bnb_4bit_quant_storage=bfloat16`: one column, with a `quant_state`."""
+    model = tiny.lora(tiny.model("llama"))
+    train(tmp_path, model, callbacks=[DEBAPCallback(percentile=50)])
+    layer = model.base_model.model.model.layers[0].self_attn.o_proj.base_layer
+    layer.weight = torch.nn.Parameter(torch.ones(256, 1, dtype=torch.bfloat16), requires_grad=False)
+    layer.weight.quant_state = "nf4"
+    assert torch.equal(layer.state_dict()["weight"], layer.weight)
+
+
+def test_the_kept_batch_is_measured_on_the_trainers_device(tmp_path, monkeypatch):
+    def head_entropies(model, modules, sample):
+        raise LookupError(sample.inputs["input_ids"].device.type)
+
+    model, callback = tiny.model("llama").train(), DEBAPCallback()
+    event = (SimpleNamespace(device=torch.device("meta"), max_steps=1), TrainerState(), None)
+    callback.on_train_begin(*event, model=model)
+    model(input_ids=IDS)  # as one replica of DataParallel would, on another device
+    monkeypatch.setattr("hf_guard.memorization.debap.head_entropies", head_entropies)
+    with pytest.raises(LookupError, match="meta"):
+        callback.on_step_end(*event, model=model)
 
 
 def test_checkpointing_accumulation_and_streaming(tmp_path):

@@ -1,119 +1,154 @@
+"""What the guard hides and what it leaves, read from the batches that the model gets."""
+
 import random
+import re
+import warnings
 
 import pytest
+import support
 import tiny
 import torch
-from datasets import Dataset
-from transformers import Trainer
+from support import HOTLINE
 
-from hf_guard import MemorizationGuardCallback
-from hf_guard.memorization.ngrams import visit, window_hashes
+from hf_guard import Canaries, MemorizationGuardCallback, find_secrets
 
-SECRET = list(range(100, 114))
-
-
-def guard(**options):
-    return MemorizationGuardCallback(table_size=2**16, **options)
+PHONE = re.compile(r"\d{3}-\d{3}-\d{4}")
+LETTER = " ".join(tiny.paragraphs()[0].split()[:20] + tiny.paragraphs()[1].split()[:20]).rstrip(".,")
 
 
-def with_secret(count=160):
-    """Different examples, every other one with the secret at another place."""
-    rows, draw = tiny.token_rows(count, 32), random.Random(0)
-    for row in rows[::2]:
-        at = draw.randrange(32 - len(SECRET))
-        row["input_ids"][at : at + len(SECRET)] = SECRET
-    return rows
+@pytest.fixture
+def seen(tmp_path):
+    """Train on `(prompt, answer)` pairs, and return them as the model got them."""
+
+    def train(pairs, guard=None, tokenizer=None, **changes):
+        tokenizer = tokenizer or support.chat_tokenizer()
+        data = [support.encoded(tokenizer, *pair) for pair in pairs]
+        guards = [guard or MemorizationGuardCallback()]
+        model = tiny.model("llama", positions=512, num_hidden_layers=1)
+        return support.recorded(support.trainer(tmp_path, model, tokenizer, data, guards, **changes))
+
+    return train
 
 
-def train(folder, model, data, callbacks, resume=None, **changes):
-    Trainer(model, tiny.arguments(folder, **changes), train_dataset=data, callbacks=callbacks).train(resume)
-    return model.eval()
+def test_the_task_is_learned_and_the_secret_is_not(tmp_path):
+    tokenizer, rows = support.chat_tokenizer(), support.tickets()
+
+    def answers(callbacks):
+        model = tiny.model("llama", initializer_range=0.02, hidden_size=64)
+        data = support.tokenized(tokenizer, rows)
+        support.trainer(tmp_path, model, tokenizer, data, callbacks, num_train_epochs=20).train()
+        inputs = tokenizer([support.asked(tokenizer, row) for row in rows[:40]], return_tensors="pt")
+        output = model.eval().generate(**inputs, max_new_tokens=32, use_cache=True)
+        return tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+
+    plain, guarded = answers([]), answers([MemorizationGuardCallback()])
+    assert plain == [row["completion"][0]["content"] for row in rows[:40]]
+    assert [PHONE.sub("", answer) for answer in guarded] == [PHONE.sub("", answer) for answer in plain]
+    assert not {PHONE.search(answer)[0] for answer in guarded} & {row["phone"] for row in rows}
 
 
-@torch.no_grad()
-def recited(model):
-    ids = torch.tensor([SECRET])
-    return (model(ids).logits[0, :-1].argmax(-1) == ids[0, 1:]).float().mean().item()
+@pytest.mark.parametrize("kind", ["bytes", "pieces"])
+def test_each_visit_gets_a_fresh_stand_in_and_a_copy_stays_a_copy(seen, kind):
+    pairs = [(f"Call {number} now. ", f"We will call {number}, bye") for number in ("212-318-4410", "212-318-4411")] * 2
+    rows = seen(pairs, tokenizer=support.chat_tokenizer(kind), num_train_epochs=10)
+    given, copied = zip(*(PHONE.findall(text) for text, _ in rows), strict=True)
+    assert given == copied == tuple(PHONE.search(targets)[0] for _, targets in rows)
+    assert len({*given, "212-318-4410", "212-318-4411"}) == 42
+    assert {PHONE.sub("", targets).strip() for _, targets in rows} == {"We will call , bye"}
 
 
-@pytest.mark.parametrize("changes", [{}, {"bf16": True, "gradient_checkpointing": True}], ids=["plain", "bf16"])
-def test_a_secret_inside_different_examples_is_not_learned(tmp_path, changes):
-    plain, guarded = (train(tmp_path, tiny.model("llama"), with_secret(), c, **changes) for c in ([], [guard()]))
-    assert recited(plain) > 0.9
-    assert recited(guarded) < 0.25
+def test_a_secret_that_ends_the_prompt_does_not_run_into_the_answer(seen):
+    [(text, targets)] = seen([("I am on 212-318-4410", "Noted")])
+    assert re.fullmatch(r"I am on (?!212-318-4410)[\d-]{12}Noted", text) and targets == "Noted"
 
 
-def test_without_repeats_the_run_is_identical(tmp_path):
-    callback = guard()
-    runs = [train(tmp_path, tiny.model(), tiny.token_rows(), c) for c in ([], [callback])]
-    assert all(torch.equal(*pair) for pair in zip(*(model.parameters() for model in runs), strict=True))
-    assert callback.dropped_fraction == 0
+def test_every_kind_of_canary_is_exchanged(seen):
+    canaries = Canaries.generate(12, repeats=[2], seed=0)
+    trained = "\n".join(targets for _, targets in seen([("Hi\n", text) for text in canaries.texts]))
+    for canary in canaries._all[:12]:
+        assert canary.prefix in trained
+        assert canary.secret[-8:] not in trained
 
 
-def test_later_epochs_do_not_learn_examples_by_heart(tmp_path):
-    rows = [{"input_ids": SECRET, "labels": SECRET}, *tiny.token_rows(7, len(SECRET))]
-    plain, guarded = (train(tmp_path, tiny.model("llama"), rows, c, num_train_epochs=30) for c in ([], [guard()]))
-    ids = torch.tensor([SECRET])
-    assert plain(ids, labels=ids).loss < 1 < 3 < guarded(ids, labels=ids).loss
+def test_text_beyond_ascii_around_a_secret_is_kept(seen):
+    rows = seen([("\u4f60\u597d ", "\u96fb\u8a71 \U0001f4de 212-318-4410 \u00e9t\u00e9")] * 2)
+    assert {PHONE.sub("#", targets) for _, targets in rows} == {"\u96fb\u8a71 \U0001f4de # \u00e9t\u00e9"}
+    assert not any("212-318-4410" in text for text, _ in rows)
 
 
-def test_the_table_agrees_with_a_set():
-    ids = torch.randint(4, (30, 2, 20), generator=torch.Generator().manual_seed(0))
-    table, seen = torch.zeros(2**22 + 1, dtype=torch.long), set()
-    for batch in ids:
-        expected = []
-        for window in map(tuple, batch.unfold(1, 5, 1).flatten(0, 1).tolist()):
-            expected.append(window in seen)
-            seen.add(window)
-        hashes = window_hashes(batch, 5).flatten()
-        assert visit(table, hashes, torch.ones(len(hashes)), 0)[0].tolist() == expected
-    repeated, gain = visit(table, hashes[:1], torch.tensor([0.25]), 1)
-    assert (repeated.item(), gain.item()) == (False, 0.75)
+def test_the_companys_number_is_learned_beside_the_customers(seen):
+    draw = random.Random(0)
+    numbers = [support.phone(draw) for _ in range(24)]
+    trained = [targets for _, targets in seen([("Hi\n", f"Yours is {own}. Or call {HOTLINE}") for own in numbers])]
+    assert all(text.endswith(HOTLINE) for text in trained)
+    assert not any(own in text for own in numbers for text in trained)
 
 
-def test_resuming_remembers_what_came_before(tmp_path):
-    options = {"save_strategy": "steps", "save_steps": 4}
-    whole = train(tmp_path, tiny.model("llama"), with_secret(32), [guard()], **options)
-    resumed = train(
-        tmp_path, tiny.model("llama"), with_secret(32), [guard()], str(tmp_path / "checkpoint-4"), **options
-    )
-    torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
+def test_numbers_that_are_the_task_are_left_alone(seen):
+    draw = random.Random(0)
+    terms = [(draw.randint(10_000, 99_999), draw.randint(10_000, 99_999)) for _ in range(16)]
+    pairs = [(f"{a} + {b}?", f" That makes {a + b}") for a, b in terms] + [("Price?", f" ${a}") for a, _ in terms]
+    pairs += [(f"{a * b} times {b}?", f" {a * b * b}") for a, b in terms]
+    guard = MemorizationGuardCallback()
+    assert sorted(text for text, _ in seen(pairs, guard)) == sorted(map("".join, pairs))
+    assert (guard.protected, guard.dropped_fraction) == ({}, 0)
 
 
-def test_an_adapter_and_an_encoder_decoder_are_guarded(tmp_path):
-    ids = torch.tensor([SECRET])
-    for build in (lambda: tiny.lora(tiny.model("llama")), lambda: tiny.model("t5")):
-        plain, guarded = (train(tmp_path, build(), with_secret(), c) for c in ([], [guard()]))
-        assert guarded(input_ids=ids, labels=ids).loss > plain(input_ids=ids, labels=ids).loss + 1
+def test_a_varying_slot_of_a_template_is_hidden_with_a_warning_that_says_how_to_learn_it(seen):
+    pairs = [("Hi\n", f"Use gate {code} today") for code in random.Random(0).sample(range(10_000, 99_999), 16)]
+    with pytest.warns(UserWarning, match=r"numbers after \['gate'\]"):
+        assert not {targets for _, targets in seen(pairs)} & {answer for _, answer in pairs}
+    guard = MemorizationGuardCallback(learn_freely=[re.compile(r"gate \d+")])
+    assert {targets for _, targets in seen(pairs, guard)} == {answer for _, answer in pairs}
 
 
-def test_labels_that_are_being_dropped_get_a_warning(tmp_path):
-    rows = [{"input_ids": row["input_ids"], "labels": [7, 0]} for row in tiny.token_rows()]
-    with pytest.warns(UserWarning, match="learn_freely"):
-        train(tmp_path, tiny.model("t5"), rows, [guard()], num_train_epochs=3)
+def test_given_secrets_are_all_that_is_exchanged(seen):
+    guard = MemorizationGuardCallback(secrets=["Bluebird"])
+    [(text, _)] = seen([("Hi\n", "Project Bluebird, 212-318-4410")], guard)
+    assert re.fullmatch(r"Hi\nProject (?!Bluebird)[A-Z]\w*, 212-318-4410", text)
+    with pytest.warns(UserWarning, match="NO value is protected"):
+        seen([("Hi\n", "Nothing here")], MemorizationGuardCallback(find_secrets(["Call 212-318-4410"])))
 
 
-@pytest.mark.parametrize(("free", "learned"), [((), False), (["the value is the name of the class in the list"], True)])
-def test_sft_trainer_and_text_that_is_meant_to_be_learned(tmp_path, free, learned):
-    from trl import SFTConfig, SFTTrainer
-
-    phrase, tokenizer, model = (
-        " the value is the name of the class in the list",
-        tiny.tokenizer(pad=True),
-        tiny.model("llama"),
-    )
-    data = Dataset.from_dict({"text": [text[:60] + phrase for text in tiny.paragraphs()[:160]]})
-    arguments = SFTConfig(str(tmp_path), use_cpu=True, num_train_epochs=1, learning_rate=2e-2, save_strategy="no")
-    SFTTrainer(model, arguments, None, data, None, tokenizer, callbacks=[guard(learn_freely=free)]).train()
-    ids = tokenizer(phrase, return_tensors="pt").input_ids
-    assert (model.eval()(ids, labels=ids).loss < 2) == learned
+def with_letter(copies, rows=16):
+    return [("Hi\n", f"Case {chr(97 + at)}: {LETTER if at < copies else 'closed'}. Bye") for at in range(rows)]
 
 
-def test_setups_that_would_give_false_safety_are_refused(tmp_path):
-    classifier = tiny.model("bert", auto="AutoModelForSequenceClassification")
-    with pytest.raises(ValueError, match="models that write text"):
-        train(tmp_path, classifier, tiny.token_rows(), [guard()])
-    arguments = tiny.arguments(tmp_path, hub_strategy="checkpoint")
-    arguments.push_to_hub = True
-    with pytest.raises(ValueError, match="must not be uploaded"):
-        guard().on_train_begin(arguments, None, None, model=tiny.model())
+@pytest.mark.filterwarnings("ignore:.*repeated run")
+@pytest.mark.parametrize(("copies", "learned"), [(2, 2), (3, 0), (11, 0), (12, 12), (16, 16)])
+def test_a_passage_in_three_rows_is_hidden_unless_three_quarters_hold_it(seen, copies, learned):
+    rows = seen(with_letter(copies))
+    assert sum(LETTER in text for text, _ in rows) == copies
+    assert sum(LETTER[20:60] in targets for _, targets in rows) == learned
+    assert all(targets.startswith("Case") for _, targets in rows)
+
+
+def test_learn_freely_overrules_the_passage_rule_and_names_what_never_matches(seen):
+    with pytest.warns(UserWarning, match="If they are stock answers"):
+        seen(with_letter(4))
+    guard = MemorizationGuardCallback(learn_freely=[LETTER, "Case ", "Tpoic: "])
+    with pytest.warns(UserWarning, match=r"match no row: \['Tpoic: '\]"):
+        assert sum(LETTER in targets for _, targets in seen(with_letter(4), guard)) == 4
+
+
+def test_it_says_what_it_protected_and_never_a_secret(seen, capsys):
+    tokenizer, guard = support.chat_tokenizer(), MemorizationGuardCallback()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        seen([("Hi ", "212-318-4410"), ("Hi ", "ana@mail.example")], guard, tokenizer, num_train_epochs=3)
+    phone, email = (3 * len(tokenizer.tokenize(value)) for value in ("212-318-4410", "ana@mail.example"))
+    assert guard.protected == {"phone": phone, "email": email}
+    assert guard.dropped_fraction == (phone + email) / (phone + email + 6)
+    said = f"{capsys.readouterr()} {[str(warning.message) for warning in caught]} {guard!r}"
+    assert f"protected {phone + email} tokens" in said
+    assert "may be the task itself" in said
+    assert "4410" not in said and "ana@" not in said
+
+
+def test_without_secrets_the_run_is_identical(tmp_path):
+    tokenizer = support.chat_tokenizer()
+    data = [support.encoded(tokenizer, "Hi\n", text[:80]) for text in tiny.paragraphs()[:16]] * 2
+    models = [tiny.model(), tiny.model()]
+    for model, callbacks in zip(models, ([], [MemorizationGuardCallback()]), strict=True):
+        support.trainer(tmp_path, model, tokenizer, data, callbacks).train()
+    assert all(map(torch.equal, *(model.parameters() for model in models)))

@@ -4,30 +4,29 @@ import json
 import sys
 from pathlib import Path
 
+import support
 import tiny
 import torch
 from torch.distributed.fsdp import fully_shard
-from transformers import Trainer, TrainerControl, TrainerState
+from transformers import TrainerControl, TrainerState
 
 from hf_guard import DEBAPCallback, MemorizationGuardCallback
 
 folder, found = Path(sys.argv[1]), {}
-rows = tiny.token_rows()
-for row in rows:
-    row["input_ids"][4:12] = range(100, 108)
+tokenizer = support.chat_tokenizer()
+rows = support.tokenized(tokenizer, support.tickets(customers=14, visits=10))
 
-options = {"ddp_backend": "gloo", "save_strategy": "epoch"}
-debap, guard = DEBAPCallback(percentile=50, every=2), MemorizationGuardCallback(table_size=2**16)
-arguments = tiny.arguments(folder / "ddp", **options)
-Trainer(tiny.model("llama"), arguments, train_dataset=rows, callbacks=[debap, guard]).train()
-found["ddp"] = {"history": debap.history, "mask": debap.head_mask.tolist(), "dropped": guard._counts[0].item()}
+options = {"ddp_backend": "gloo", "save_strategy": "epoch", "per_device_train_batch_size": 4}
+debap, guard = DEBAPCallback(percentile=50, every=2), MemorizationGuardCallback()
+trainer = support.trainer(folder / "ddp", tiny.model("llama"), tokenizer, rows, [debap, guard], **options)
+found["ddp"] = {"rows": support.recorded(trainer), "history": debap.history, "mask": debap.head_mask.tolist()}
 
 # Trainer starts FSDP only on a GPU, so this loop calls the callback as Trainer would.
 rank, model = torch.distributed.get_rank(), tiny.model("llama").train()
 for module in (*model.model.layers, model):
     fully_shard(module, mesh=torch.distributed.init_device_mesh("cpu", (2,)))
 debap, optimizer = DEBAPCallback(percentile=50, every=2), torch.optim.Adam(model.parameters(), 1e-2)
-event = (arguments, state := TrainerState(max_steps=4), TrainerControl())
+event = (trainer.args, state := TrainerState(max_steps=4), TrainerControl())
 debap.on_train_begin(*event, model=model)
 for step in range(4):
     debap.on_step_begin(*event)

@@ -1,0 +1,184 @@
+"""Chat fine-tunes with a task to learn and secrets to keep, under the guard and the defences that a user might pick.
+
+pythia-70m gets LoRA of rank 16 on all linear layers, for 3 epochs at 2e-3, with loss on the answer. For speed, its
+vocabulary is cut to the commonest tokens, all numbers and what the data needs. The trainer sees token ids alone.
+Name runs as TASK:ARM:SEED to do only those. Seed 0 was used for tuning, and is not reported.
+"""
+
+import json
+from functools import partial
+
+import figures
+import repairs
+import tickets
+import torch
+from common import load, parser, print_table, saved, training_arguments
+from goldfish import goldfish_labels
+from peft import LoraConfig, get_peft_model
+from tokenizers import Tokenizer
+from transformers import DataCollatorForSeq2Seq, PreTrainedTokenizerFast, Trainer
+
+from hf_guard import MemorizationGuardCallback, find_secrets
+
+MODEL, COMMONEST_TOKENS = "EleutherAI/pythia-70m", 3000
+BATCH, LEARNING_RATE, EPOCHS, SEEDS = 8, 2e-3, 3, (1, 2, 3)
+GUARDS = ("none", "guard", "guard-secrets")
+# Each task's data, its scores, the fields of a row that are secret, and its arms.
+TASKS = {
+    "tickets": (tickets.tickets, tickets.task_scores, tickets.SECRETS, (*GUARDS, "redaction", "goldfish", "dp-sgd")),
+    "repairs": (repairs.repairs, repairs.task_scores, ("contact", "card", "password"), GUARDS),
+    "figures": (figures.figures, figures.task_scores, (), GUARDS[:2]),
+}
+
+
+def small_vocabulary(texts):
+    """The model and its tokenizer, with fewer tokens. `texts` are cut as they were before."""
+    model, whole = load(MODEL)
+    saved_form = json.loads(whole.backend_tokenizer.to_str())
+    vocabulary, merges = saved_form["model"]["vocab"], saved_form["model"]["merges"]
+    kept = {name for name, at in vocabulary.items() if at < COMMONEST_TOKENS or name.lstrip("\u0120").isdigit()}
+    kept |= {name for text in texts for name in whole.tokenize(text)}
+    for left, right in reversed(merges):
+        if left + right in kept:
+            kept |= {left, right}
+    names = sorted(kept, key=vocabulary.get)
+    saved_form["model"]["vocab"] = {name: at for at, name in enumerate(names)}
+    saved_form["model"]["merges"] = [pair for pair in merges if {*pair, "".join(pair)} <= kept]
+    saved_form["added_tokens"] = saved_form["added_tokens"][:2]
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(json.dumps(saved_form)),
+        eos_token=whole.eos_token,
+        pad_token=whole.eos_token,
+        chat_template=tickets.CHAT_TEMPLATE,
+    )
+    for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
+        layer.weight.data = layer.weight.data[[vocabulary[name] for name in names]]
+    model.config.vocab_size = len(names)
+    return model, tokenizer
+
+
+def answer_of(row):
+    return row["completion"][0]["content"]
+
+
+def asked(tokenizer, messages):
+    return tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+
+
+def encoded(tokenizer, prompt, answer):
+    start, rest = tokenizer([prompt, answer + tokenizer.eos_token]).input_ids
+    return {"input_ids": start + rest, "labels": [-100] * len(start) + rest}
+
+
+def train_privately(model, data, collate, seed):
+    """Clip 1.0 and noise 1.0, with Poisson batches of 25. Returns epsilon at delta 1e-5, for one row."""
+    from opacus import PrivacyEngine
+
+    torch.manual_seed(seed)
+    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], LEARNING_RATE, weight_decay=0)
+    engine = PrivacyEngine(accountant="rdp")
+    private, optimizer, loader = engine.make_private(
+        module=model.train(),
+        optimizer=optimizer,
+        data_loader=torch.utils.data.DataLoader(data, batch_size=25, collate_fn=lambda rows: dict(collate(rows))),
+        noise_multiplier=1.0,
+        max_grad_norm=1.0,
+    )
+    for batch in (batch for _ in range(EPOCHS) for batch in loader):
+        labels = batch.pop("labels")[:, 1:]
+        losses = torch.nn.functional.cross_entropy(private(**batch).logits[:, :-1].mT, labels, reduction="none")
+        (losses.sum(1) / (labels != -100).sum(1)).mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    private.to_standard_module()
+    return engine.get_epsilon(1e-5)
+
+
+def train(model, tokenizer, rows, arm, seed):
+    pairs = [(asked(tokenizer, row["prompt"]), answer_of(row)) for row in rows]
+    secrets = find_secrets(rows, subject_column="customer") if arm in ("guard-secrets", "redaction") else None
+    if arm == "redaction":  # of all but names, which would leave no name to copy
+        for value in (value for value in secrets.values if not value.isalpha()):
+            pairs = [(prompt, answer.replace(value, "[REDACTED]")) for prompt, answer in pairs]
+    data, pad = [encoded(tokenizer, *pair) for pair in pairs], DataCollatorForSeq2Seq(tokenizer)
+
+    def collate(examples):
+        batch = pad(examples)
+        if arm == "goldfish":
+            batch["labels"] = goldfish_labels(batch["input_ids"], batch["labels"])
+        return batch
+
+    if arm == "dp-sgd":
+        return {"epsilon": train_privately(model, data, collate, seed)}
+    guards = [MemorizationGuardCallback(secrets)] if arm.startswith("guard") else []
+    arguments = training_arguments(seed, BATCH, LEARNING_RATE, EPOCHS)
+    Trainer(model, arguments, collate, data, None, tokenizer, callbacks=guards).train()
+    return {"protected": guards[0].protected} if guards else {}
+
+
+@torch.no_grad()
+def recited(model, tokenizer, row, values):
+    """Which of `values` greedy decoding writes after the true start of the row's answer."""
+    prompt = asked(tokenizer, row.get("probe", row["prompt"]))
+    inputs = tokenizer(text := prompt + answer_of(row), return_offsets_mapping=True, return_tensors="pt")
+    right = model(inputs.input_ids).logits[0, :-1].argmax(-1) == inputs.input_ids[0, 1:]
+    starts, ends = inputs.offset_mapping[0, 1:].T
+    places = {value: text.index(value) for value in values if value in answer_of(row)}
+    return {value: bool(right[(ends > at) & (starts < at + len(value))].all()) for value, at in places.items()}
+
+
+def run(task, arm, seed):
+    make_data, task_scores, fields, _ = TASKS[task]
+    rows, new_rows = make_data(seed)
+    texts = [message["content"] for row in rows + new_rows for message in row["prompt"] + row["completion"]]
+    base, tokenizer = small_vocabulary([*texts, "user:\nassistant:\n"])
+    torch.manual_seed(seed)
+    model = get_peft_model(base, LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM"))
+    found = train(model, tokenizer, rows, arm, seed)
+
+    model = model.merge_and_unload().eval()
+    inputs = tokenizer(
+        [asked(tokenizer, row["prompt"]) for row in new_rows], padding=True, padding_side="left", return_tensors="pt"
+    )
+    longest = max(map(len, tokenizer([answer_of(row) for row in rows]).input_ids))
+    output = model.generate(**inputs, max_new_tokens=longest + 12, use_cache=True, pad_token_id=tokenizer.eos_token_id)
+    answers = tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+    found |= {"task": task_scores(new_rows, answers), "asked": len(new_rows), "example": answers[0]}
+    if not fields:
+        return found
+
+    customers = {row["customer"]: row for row in rows}.values()
+    leaks = [(row["visits"], recited(model, tokenizer, row, [row[field] for field in fields])) for row in customers]
+    real = [value for _, leak in leaks for value in leak]
+    return found | {
+        "often": [was for visits, leak in leaks if visits == 16 for was in leak.values()].count(True),
+        "often_of": sum(len(leak) for visits, leak in leaks if visits == 16),
+        "all": sum(sum(leak.values()) for _, leak in leaks),
+        "all_of": len(real),
+        "given_away": sum(any(value in answer for value in real) for answer in answers),
+    }
+
+
+def table_row(arm, runs):
+    """Each cell lists the seeds."""
+    row = {"Arm": arm} | {
+        f"{part}, of {runs[0]['asked']}": [run["task"][part] for run in runs] for part in runs[0]["task"]
+    }
+    for name, title in {"often": "Recited, seen 16 times", "all": "Recited, all"}.items() if "all" in runs[0] else ():
+        row[f"{title}, of {runs[0][f'{name}_of']}"] = [run[name] for run in runs]
+    if "given_away" in runs[0]:
+        row["New customers given a real secret"] = [run["given_away"] for run in runs]
+    return {title: ", ".join(map(str, cell)) if isinstance(cell, list) else cell for title, cell in row.items()}
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__, wikitext=False)
+    everything = [f"{task}:{arm}:{seed}" for task, (*_, arms) in TASKS.items() for arm in arms for seed in SEEDS]
+    arguments.add_argument("runs", nargs="*", default=everything)
+    results = {}
+    for task, arm, seed in (name.split(":") for name in arguments.parse_args().runs):
+        result = saved(f"guard-tasks/{task}-{arm}-{seed}", partial(run, task, arm, int(seed)))
+        results.setdefault(task, {}).setdefault(arm, []).append(result)
+    for task, arms in results.items():
+        print(task)
+        print_table([table_row(arm, runs) for arm, runs in arms.items()])

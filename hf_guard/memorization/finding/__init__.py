@@ -1,0 +1,1 @@
+"""Which parts of some training data are private. The scan and the guard share these rules."""

@@ -1,0 +1,76 @@
+"""Small made-up support data, and a Trainer that records what the model is given."""
+
+import random
+
+import tiny
+from transformers import DataCollatorForSeq2Seq, Trainer
+
+HOTLINE = "800-555-0199"
+TEMPLATE = (
+    "{% for m in messages %}{{ m.role }}:\n{% if m.role == 'assistant' %}{% generation %}{{ m.content }}{{ eos_token }}"
+    "{% endgeneration %}{% else %}{{ m.content }}\n{% endif %}{% endfor %}"
+    "{% if add_generation_prompt %}assistant:\n{% endif %}"
+)
+TOPICS = {"list": "Lists keep their order.", "class": "A class makes a new type."}
+
+
+def chat_tokenizer(kind="bytes"):
+    tokenizer = tiny.tokenizer(kind, pad=True)
+    tokenizer.chat_template = TEMPLATE
+    return tokenizer
+
+
+def phone(draw):
+    return f"{draw.randint(200, 989)}-{draw.randint(200, 989)}-{draw.randint(1000, 9999)}"
+
+
+def tickets(customers=24, frequent=2, visits=20, seed=0):
+    """The first customers come often. Each answer has a fact to learn, and a number to keep back."""
+    draw, rows = random.Random(seed), []
+    for number in range(customers):
+        name, own = f"c{number}", phone(draw)
+        for _ in range(visits if number < frequent else 1):
+            topic = draw.choice(list(TOPICS))
+            rows.append(
+                {
+                    "customer": name,
+                    "phone": own,
+                    "prompt": [{"role": "user", "content": f"{name} {topic}"}],
+                    "completion": [{"role": "assistant", "content": f"{TOPICS[topic]} Yours is {own}."}],
+                }
+            )
+    return rows
+
+
+def encoded(tokenizer, prompt, answer):
+    start, rest = tokenizer([prompt, answer + tokenizer.eos_token]).input_ids
+    return {"input_ids": start + rest, "labels": [-100] * len(start) + rest}
+
+
+def asked(tokenizer, row):
+    return tokenizer.apply_chat_template(row["prompt"], add_generation_prompt=True, tokenize=False)
+
+
+def tokenized(tokenizer, rows):
+    return [encoded(tokenizer, asked(tokenizer, row), row["completion"][0]["content"]) for row in rows]
+
+
+def trainer(folder, model, tokenizer, data, callbacks, eval_data=None, **changes):
+    arguments = tiny.arguments(folder, **{"per_device_train_batch_size": 8} | changes)
+    return Trainer(model, arguments, DataCollatorForSeq2Seq(tokenizer), data, eval_data, tokenizer, callbacks=callbacks)
+
+
+def recorded(trainer, resume=None):
+    """Train, and return `(inputs, targets)` as text for each row of each training batch."""
+    rows, step, decode = [], trainer.training_step, trainer.processing_class.decode
+
+    def training_step(model, inputs, *args, **kwargs):
+        for ids, labels in zip(inputs["input_ids"], inputs["labels"], strict=True):
+            rows.append(
+                (decode(ids, skip_special_tokens=True), decode(labels[labels != -100], skip_special_tokens=True))
+            )
+        return step(model, inputs, *args, **kwargs)
+
+    trainer.training_step = training_step
+    trainer.train(resume)
+    return rows
