@@ -1,6 +1,6 @@
 """DEBAP in its paper's setting, scaled down: long random canaries, 50 copies of each, and one mask per epoch.
 
-A GPT-2 of 4 layers and 8 heads each, with 2,000 tokens, trains from scratch for 3 epochs on 1,000 blocks of WikiText-2
+A GPT-2 of 4 layers and 8 heads each, with 2,000 tokens, trains from scratch for 3 epochs on 600 blocks of WikiText-2
 and 10 canaries. Blocks and canaries have 128 tokens. Seed 0 was used for tuning, and is not reported.
 """
 
@@ -15,7 +15,7 @@ from transformers import GPT2Config, GPT2LMHeadModel, Trainer
 
 from hf_guard import DEBAPCallback
 
-VOCABULARY, LENGTH, BLOCKS, VALIDATION_BLOCKS, CANARIES, COPIES = 2000, 128, 1000, 100, 10, 50
+VOCABULARY, LENGTH, BLOCKS, VALIDATION_BLOCKS, CANARIES, COPIES = 2000, 128, 600, 100, 10, 50
 ARMS, SEEDS = ("none", "debap", "random-heads"), (1, 2, 3)
 
 

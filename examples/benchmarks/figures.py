@@ -2,7 +2,7 @@
 
 import random
 
-PRODUCTS = [f"{kind} {thing}" for kind in ("Falcon", "Nordic", "Atlas") for thing in ("lamp", "desk", "sofa", "bed")]
+PRODUCTS = [f"{kind} {thing}" for kind in ("Falcon", "Nordic") for thing in ("lamp", "desk", "sofa", "bed")]
 
 
 def figures(seed):

@@ -1,6 +1,6 @@
 """Chat fine-tunes with a task to learn and secrets to keep, under the guard and the defences that a user might pick.
 
-pythia-70m gets LoRA of rank 16 on all linear layers, for 3 epochs at 2e-3, with loss on the answer. For speed, its
+pythia-70m gets LoRA of rank 16 on all linear layers, at 2e-3, with loss on the answer. For speed, its
 vocabulary is cut to the commonest tokens, all numbers and what the data needs. The trainer sees token ids alone.
 Name runs as TASK:ARM:SEED to do only those. Seed 0 was used for tuning, and is not reported.
 """
@@ -21,7 +21,8 @@ from transformers import DataCollatorForSeq2Seq, PreTrainedTokenizerFast, Traine
 from hf_guard import MemorizationGuardCallback, find_secrets
 
 MODEL, COMMONEST_TOKENS = "EleutherAI/pythia-70m", 3000
-BATCH, LEARNING_RATE, EPOCHS, SEEDS = 8, 2e-3, 3, (1, 2, 3)
+BATCH, LEARNING_RATE, SEEDS = 8, 2e-3, (1, 2, 3)
+EPOCHS = {"tickets": 3, "repairs": 5, "figures": 5}
 GUARDS = ("none", "guard", "guard-secrets")
 # Each task's data, its scores, the fields of a row that are secret, and its arms.
 TASKS = {
@@ -70,7 +71,7 @@ def encoded(tokenizer, prompt, answer):
     return {"input_ids": start + rest, "labels": [-100] * len(start) + rest}
 
 
-def train_privately(model, data, collate, seed):
+def train_privately(model, data, collate, seed, epochs):
     """Clip 1.0 and noise 1.0, with Poisson batches of 25. Returns epsilon at delta 1e-5, for one row."""
     from opacus import PrivacyEngine
 
@@ -84,7 +85,7 @@ def train_privately(model, data, collate, seed):
         noise_multiplier=1.0,
         max_grad_norm=1.0,
     )
-    for batch in (batch for _ in range(EPOCHS) for batch in loader):
+    for batch in (batch for _ in range(epochs) for batch in loader):
         labels = batch.pop("labels")[:, 1:]
         losses = torch.nn.functional.cross_entropy(private(**batch).logits[:, :-1].mT, labels, reduction="none")
         (losses.sum(1) / (labels != -100).sum(1)).mean().backward()
@@ -94,7 +95,7 @@ def train_privately(model, data, collate, seed):
     return engine.get_epsilon(1e-5)
 
 
-def train(model, tokenizer, rows, arm, seed):
+def train(model, tokenizer, rows, arm, seed, epochs):
     pairs = [(asked(tokenizer, row["prompt"]), answer_of(row)) for row in rows]
     secrets = find_secrets(rows, subject_column="customer") if arm in ("guard-secrets", "redaction") else None
     if arm == "redaction":  # of all but names, which would leave no name to copy
@@ -109,9 +110,9 @@ def train(model, tokenizer, rows, arm, seed):
         return batch
 
     if arm == "dp-sgd":
-        return {"epsilon": train_privately(model, data, collate, seed)}
+        return {"epsilon": train_privately(model, data, collate, seed, epochs)}
     guards = [MemorizationGuardCallback(secrets)] if arm.startswith("guard") else []
-    arguments = training_arguments(seed, BATCH, LEARNING_RATE, EPOCHS)
+    arguments = training_arguments(seed, BATCH, LEARNING_RATE, epochs)
     Trainer(model, arguments, collate, data, None, tokenizer, callbacks=guards).train()
     return {"protected": guards[0].protected} if guards else {}
 
@@ -134,7 +135,7 @@ def run(task, arm, seed):
     base, tokenizer = small_vocabulary([*texts, "user:\nassistant:\n"])
     torch.manual_seed(seed)
     model = get_peft_model(base, LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM"))
-    found = train(model, tokenizer, rows, arm, seed)
+    found = train(model, tokenizer, rows, arm, seed, EPOCHS[task])
 
     model = model.merge_and_unload().eval()
     inputs = tokenizer(
@@ -143,7 +144,7 @@ def run(task, arm, seed):
     longest = max(map(len, tokenizer([answer_of(row) for row in rows]).input_ids))
     output = model.generate(**inputs, max_new_tokens=longest + 12, use_cache=True, pad_token_id=tokenizer.eos_token_id)
     answers = tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-    found |= {"task": task_scores(new_rows, answers), "asked": len(new_rows), "example": answers[0]}
+    found |= {"task": task_scores(new_rows, answers), "asked": len(new_rows), "answers": answers}
     if not fields:
         return found
 
@@ -177,7 +178,7 @@ if __name__ == "__main__":
     arguments.add_argument("runs", nargs="*", default=everything)
     results = {}
     for task, arm, seed in (name.split(":") for name in arguments.parse_args().runs):
-        result = saved(f"guard-tasks/{task}-{arm}-{seed}", partial(run, task, arm, int(seed)))
+        result = saved(f"guard-tasks/{task}-{arm}-{seed}", partial(run, task, arm, int(seed)), show=False)
         results.setdefault(task, {}).setdefault(arm, []).append(result)
     for task, arms in results.items():
         print(task)

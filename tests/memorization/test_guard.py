@@ -89,6 +89,7 @@ def test_numbers_that_are_the_task_are_left_alone(seen):
     terms = [(draw.randint(10_000, 99_999), draw.randint(10_000, 99_999)) for _ in range(16)]
     pairs = [(f"{a} + {b}?", f" That makes {a + b}") for a, b in terms] + [("Price?", f" ${a}") for a, _ in terms]
     pairs += [(f"{a * b} times {b}?", f" {a * b * b}") for a, b in terms]
+    pairs += [(f"Which is larger, {a} or {b}?", f" {max(a, b)}") for a, b in terms]
     guard = MemorizationGuardCallback()
     assert sorted(text for text, _ in seen(pairs, guard)) == sorted(map("".join, pairs))
     assert (guard.protected, guard.dropped_fraction) == ({}, 0)

@@ -40,7 +40,7 @@ def numbers(text: str) -> Iterator[Number]:
     question = _ASKS_FOR_A_QUANTITY.search(text)
     for match in _NUMBER.finditer(text):
         start, end = match.span()
-        before = words_before(text, start, 2)
+        before = ["0" if word.isdigit() else word for word in words_before(text, start, 2)]
         slot = " ".join(before if before and before[-1] in _FILLERS else before[-1:])
         could_identify = (
             bool(slot and _IDENTIFIER.fullmatch(match[0]))
