@@ -8,6 +8,8 @@ import torch
 from transformers import Trainer, TrainerCallback
 
 import hf_guard
+from hf_guard.watermark.ginsew.marking import Sampling
+from hf_guard.watermark.ginsew.serving import Marker
 
 DEVICES = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 
@@ -43,6 +45,20 @@ def test_a_processor_step_has_no_host_sync(device, name):
     with no_host_sync(device):
         marked = processor(*moved)
     torch.testing.assert_close(marked.softmax(-1).cpu(), processor(ids, scores).softmax(-1))
+
+
+@DEVICES
+def test_a_servers_step_has_no_host_sync(device):
+    key, results = hf_guard.WatermarkKey.load(tiny.SAMPLES / "v1" / "ginsew.key"), []
+    scores = torch.randn(3, 8000, generator=torch.Generator().manual_seed(0))
+    for place in ("cpu", device):
+        marker = Marker(key, torch.device(place), marks_greedy=True)
+        settings = (Sampling(0.7, 0, 0.9), Sampling(0.0), Sampling(min_p=0.1))
+        requests = [marker.request(sampling, "Ana", ()) for sampling in settings]
+        inputs = scores.clone().to(place), torch.arange(300, 303, device=place), marker.as_tensor(requests)
+        with no_host_sync(place):
+            results.append(marker.apply(*inputs, requests))
+    torch.testing.assert_close(results[1].softmax(-1).cpu(), results[0].softmax(-1))
 
 
 @DEVICES

@@ -1,13 +1,25 @@
 """What a model can do. Code asks for the ability that it needs, and never for a kind of model."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from torch import Tensor
 
 Reduce = Callable[[Tensor, Tensor], Tensor]
 """float32 logits `[positions, vocabulary]` and the tokens that came next `[positions]` -> `[positions, columns]`."""
+Usable = Callable[[str], bool]
+"""Whether an answer that was cut off will do."""
+T = TypeVar("T")
+
+
+class Echo(NamedTuple):
+    tokens: list[str]
+    """As a server writes them: a part of a character may be empty, and an added first token has its name."""
+    log_probabilities: list[float]
+    """Of each token after the first."""
+    greedy: list[bool]
+    """Whether each of those was the most likely one."""
 
 
 @runtime_checkable
@@ -19,8 +31,13 @@ class Generates(Protocol):
     cacheable: bool
     """Whether `describe()` tells this model from any other, so that a caller may keep its results under that."""
 
-    def generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
-        """One answer per prompt, "" for none. Sampled where a `seed` is given, and otherwise greedy."""
+    def generate(
+        self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None, usable: Usable | None = None
+    ) -> list[str]:
+        """One answer per prompt, without its reasoning, or "" for none. Greedy, unless a `seed` is given."""
+
+    def remarks(self) -> list[str]:
+        """Sentences for the result: how many questions went unanswered, and why."""
 
     def describe(self) -> dict[str, Any]:
         """Which model this is, for a report."""
@@ -38,6 +55,13 @@ class ScoresTokens(Generates, Protocol):
 
     def check_scorable(self, texts: Sequence[str], name: Callable[[int], str]) -> None:
         """Refuse, before costly work, a text that has no such token. `name` turns its row into words."""
+
+
+@runtime_checkable
+class Echoes(ScoresTokens, Protocol):
+    """Has no tokenizer here, and tells how it cut a text along with the scores."""
+
+    def echo(self, texts: Sequence[str], *, with_greedy: bool = False) -> list[Echo]: ...
 
 
 @runtime_checkable
@@ -59,7 +83,7 @@ class GivesLogits(ScoresTokens, Protocol):
     ) -> tuple[list[int], list[tuple[int, int]]]: ...
 
     def encode_prompts(self, prompts: Sequence[str]) -> list[list[int]]:
-        """Inside the chat template, where the tokenizer has one."""
+        """Inside the chat template, where the tokenizer has one, with thinking switched off."""
 
     def check_fits(self, rows: Sequence[Sequence[int]], max_new_tokens: int) -> None: ...
 
@@ -69,6 +93,9 @@ class GivesLogits(ScoresTokens, Protocol):
     def next_token_probabilities(self, rows: Sequence[list[int]]) -> Tensor:
         """`[rows, vocabulary]`, on the CPU."""
 
+    def remember(self, task: Any, compute: Callable[[], T]) -> T:
+        """`compute()`, kept as JSON where the model was opened with a cache. `task` is all else that it depends on."""
+
     def alternatives(self, sequences: Sequence[list[int]]) -> np.ndarray:
         """The log-probability of each sequence's tokens after the start that all of them share: `[sequences]`."""
 
@@ -77,6 +104,7 @@ Ability = TypeVar("Ability", bound=Generates)
 
 _IN_WORDS: dict[type, str] = {
     ScoresTokens: "the log-probability of each token of a text",
+    Echoes: "the log-probability of each token of a text",
     GivesLogits: "the logits of the whole vocabulary",
 }
 

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from hf_guard.backends import last_token
-from hf_guard.backends.abilities import Reduce
+from hf_guard.backends.abilities import Reduce, T, Usable
+from hf_guard.backends.cache import Cache
 from hf_guard.backends.continuations import after_shared_prefix
 from hf_guard.backends.loading import (
     check_tokenizer,
@@ -24,10 +25,13 @@ from hf_guard.backends.loading import (
     name_of,
 )
 from hf_guard.backends.logits import halving, length_batches, pad, reduce_windows, windows
+from hf_guard.backends.replies import without_thinking
+from hf_guard.files import digest
 from hf_guard.progress import progress
 
 MAX_WINDOW = 8192
 _TEXTS_PER_CHECK = 1024
+_NO_THINKING = {"enable_thinking": False, "thinking": False}  # templates name it differently, and some have no switch
 
 
 def target_log_probability(logits: Tensor, targets: Tensor) -> Tensor:
@@ -39,12 +43,26 @@ def log_probability_and_greedy(logits: Tensor, targets: Tensor) -> Tensor:
     return torch.cat([target_log_probability(logits, targets), (logits.argmax(-1) == targets)[:, None]], 1)
 
 
+def random_state(device: torch.device) -> str:
+    state = torch.get_rng_state() if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
+    return state.numpy().tobytes().hex()
+
+
+def set_random_state(device: torch.device, text: str) -> None:
+    state = torch.frombuffer(bytearray.fromhex(text), dtype=torch.uint8)
+    if device.type == "cpu":
+        torch.set_rng_state(state)
+    else:
+        torch.get_device_module(device).set_rng_state(state, device)
+
+
 class LocalModel:
     """Has every ability. It leaves the caller's model and tokenizer as they were."""
 
     cacheable = True
 
-    def __init__(self, model: Any, tokenizer: Any = None, *, adapter: bool = True) -> None:
+    def __init__(self, model: Any, tokenizer: Any = None, *, adapter: bool = True, cache: Cache | None = None) -> None:
+        self._cache = cache
         self.model = load_model(model)
         self.tokenizer = load_tokenizer(self.model if isinstance(model, torch.nn.Module) else model, tokenizer)
         if tokenizer is not None and is_name(model):
@@ -84,8 +102,9 @@ class LocalModel:
         if not self.tokenizer.chat_template:
             return self.encode(prompts)
         chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-        texts = self.tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
-        return self.encode(texts, special_tokens=False)
+        texts = self.tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False, **_NO_THINKING)
+        closed = [f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text for text in texts]
+        return self.encode(closed, special_tokens=False)
 
     def check_scorable(self, texts: Sequence[str], name: Callable[[int], str]) -> None:
         for start in range(0, len(texts), _TEXTS_PER_CHECK):
@@ -135,7 +154,9 @@ class LocalModel:
         with self.running():
             return after_shared_prefix(self.model, self.device, prefix, rests, self.batch_tokens, cache_argument)
 
-    def generate(self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None) -> list[str]:
+    def generate(
+        self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None, usable: Usable | None = None
+    ) -> list[str]:
         rows = self.encode_prompts(prompts)
         self.check_fits(rows, max_new_tokens)
         pad_id = self.tokenizer.pad_token_id or self.tokenizer.eos_token_id or 0
@@ -145,15 +166,33 @@ class LocalModel:
             inputs = pad([rows[index] for index in indices], self.device, left=not self.is_encoder_decoder)
             output = self.model.generate(**inputs, **options, return_dict_in_generate=False, num_return_sequences=1)
             new = output if self.is_encoder_decoder else output[:, inputs["input_ids"].shape[1] :]
-            return self.tokenizer.batch_decode(new, skip_special_tokens=True)
+            return list(map(without_thinking, self.tokenizer.batch_decode(new, skip_special_tokens=True)))
+
+        def resumable(batch: list[int]) -> list[str]:
+            """The generator's state is kept too, so that a resumed run samples as an unbroken one would."""
+            task = [
+                options,
+                self.model.generation_config.to_dict(),
+                random_state(self.device),
+                [rows[at] for at in batch],
+            ]
+            texts, state = self.remember(task, lambda: (halving(run, batch), random_state(self.device)))
+            set_random_state(self.device, state)
+            return texts
 
         answers: dict[int, str] = {}
         with self.running(), torch.random.fork_rng(), progress("Generating", len(rows)) as bar:
             torch.manual_seed(seed or 0)
             for batch in length_batches([len(row) + max_new_tokens for row in rows], 4 * self.batch_tokens):
-                answers.update(zip(batch, halving(run, batch), strict=True))
+                answers.update(zip(batch, resumable(batch), strict=True))
                 bar.update(len(batch))
         return [answers[index] for index in range(len(rows))]
+
+    def remember(self, task: Any, compute: Callable[[], T]) -> T:
+        return self._cache.remember(digest([self.describe(), task]), compute) if self._cache else compute()
+
+    def remarks(self) -> list[str]:
+        return []
 
     def check_fits(self, rows: Sequence[Sequence[int]], max_new_tokens: int) -> None:
         if (longest := max(map(len, rows)) + max_new_tokens) > self.window:

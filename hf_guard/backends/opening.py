@@ -5,17 +5,20 @@ from typing import Any
 import torch
 
 from hf_guard.backends.abilities import Ability, Generates, GivesLogits, require
-from hf_guard.backends.endpoint import OpenAIEndpoint
+from hf_guard.backends.cache import Cache
+from hf_guard.backends.endpoint import OpenAIEndpoint, open_endpoint
 from hf_guard.backends.function import FunctionModel
 from hf_guard.backends.loading import is_name, load_tokenizer
 from hf_guard.backends.local import LocalModel
+from hf_guard.files import PathLike
 
 
-def open_model(model: Any, tokenizer: Any = None) -> Generates:
+def open_model(model: Any, tokenizer: Any = None, cache_dir: PathLike | None = None) -> Generates:
+    """`cache_dir` is for a local model's answers. An endpoint has its own."""
     if _has_weights(model):
-        return LocalModel(model, tokenizer)
+        return LocalModel(model, tokenizer, cache=None if cache_dir is None else Cache(cache_dir))
     if isinstance(model, OpenAIEndpoint):
-        return model._backend
+        return open_endpoint(model)
     if isinstance(model, Generates):
         return model
     if callable(model):

@@ -41,7 +41,7 @@ def audit(
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
 ) -> None:
     """Was each document in the model's training data? Writes an HTML report."""
-    methods = list(dict.fromkeys(method or ["de_cop" if base_url else "min_k_prob"]))
+    methods = list(dict.fromkeys(method or ["de_cop" if base_url and not extraction else "min_k_prob"]))
     check_alpha(alpha)
     groups = [read_documents(paths or []) for paths in (documents, unseen, calibration)]
     options.check_outputs(output, json, len(groups[0]) * (len(methods) + extraction))
@@ -50,10 +50,9 @@ def audit(
             f"That audits {len(groups[0])} documents against {len(groups[1])} unseen. Are the two swapped? "
             "--unseen takes one path: give it the folder, not a pattern."
         )
-    if extraction and base_url:
-        raise ValueError("--extraction needs token probabilities, which an API does not give. Use a local model.")
 
-    from hf_guard.backends.opening import open_model
+    from hf_guard.backends.abilities import ScoresTokens
+    from hf_guard.backends.opening import open_with
     from hf_guard.membership.audit import audit as run_audit
     from hf_guard.membership.extraction import measure_extraction
     from hf_guard.membership.measuring import Document, Sampling
@@ -78,7 +77,8 @@ def audit(
     )
     suspect_model = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
     if extraction:  # load it once for both
-        suspect_model = open_model(suspect_model, tokenizer)
+        suspect_model = open_with(ScoresTokens, suspect_model, tokenizer, "--extraction")
+        suspect_model.check_scorable(["Before any costly work."], str)
     results: list[Any] = run_audit(
         suspect_model,
         suspects,

@@ -55,9 +55,10 @@ def prepare(
         for question in group
     ]
     if not rows:
-        raise ValueError(f"None of {total} passages got three usable paraphrases. Add text, or use a stronger model.")
+        advice = writer.remarks() or ["Add text, or use a stronger model."]
+        raise ValueError(f"None of {total} passages got three usable paraphrases. {' '.join(advice)}")
     write_table(output, rows)
-    print(f"{len(rows):,} of {total:,} passages got three usable paraphrases: {output}")
+    print(f"{len(rows):,} of {total:,} passages got three usable paraphrases: {output}", *writer.remarks(), sep="\n")
 
 
 @app.command()
@@ -72,7 +73,7 @@ def score(
     base_url: options.BaseUrl = None,
     api_key_env: options.ApiKeyEnv = None,
     chat: options.Chat = True,
-    cache_dir: options.ApiCacheDir = DEFAULT_CACHE_DIR,
+    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
 ) -> None:
     """Score each document of a table, with ROC figures where it has labels."""
     check_writable(output, *WRITABLE)
@@ -99,6 +100,7 @@ def score(
         title=[title if titles and author else None for title, author in credits],
         author=[author if titles else None for _, author in credits],
         permutations=permutations,
+        cache_dir=cache_dir,
     )
     by_row = dict(zip(kept, result.scores, strict=True))
     scores = [fmean(by_row[row] for row in rows) for rows in documents.values()]

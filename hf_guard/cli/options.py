@@ -29,7 +29,6 @@ Config = Annotated[str | None, Option(help="Of a Hub data set.")]
 Report = Annotated[Path, Option("--output", "-o", help="The HTML report.")]
 Json = Annotated[Path | None, Option("--json", help="Also save the result. Several are numbered.")]
 CacheDir = Annotated[Path, Option(envvar="HF_GUARD_CACHE", help="Finished work, so that a stopped run resumes.")]
-ApiCacheDir = Annotated[Path, Option(envvar="HF_GUARD_CACHE", help="An API's answers, so that none is paid for twice.")]
 
 
 def model_or_endpoint(model: str, base_url: str | None, api_key_env: str | None, chat: bool, cache_dir: Path) -> Any:

@@ -17,7 +17,7 @@ _ROWS_PER_BLOCK = 128
 
 def score(
     data: Annotated[str, Argument(help="A csv, tsv, jsonl, parquet or txt file, or a Hub data set.")],
-    model: options.Model,
+    model: options.AnyModel,
     output: Annotated[Path, Option("--output", "-o", help="csv, jsonl or parquet.")] = Path("scores.csv"),
     column: Annotated[str, Option(help="The column of texts.")] = "text",
     label_column: Annotated[str | None, Option(help="1 for seen and 0 for unseen, for ROC figures.")] = None,
@@ -30,6 +30,8 @@ def score(
     reference_model: options.Reference = None,
     split: options.Split = "train",
     config: options.Config = None,
+    base_url: options.BaseUrl = None,
+    api_key_env: options.ApiKeyEnv = None,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
 ) -> None:
     """Add a column of membership scores per method to a table. Under `accelerate launch` the work is shared."""
@@ -60,7 +62,8 @@ def score(
         check_labels(labels, texts)
     # Several CPU processes are joined only on request, and each would otherwise do all of the work.
     state = PartialState(cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ)
-    scorer, cache = Scorer(model, tokenizer, chosen), Cache(cache_dir)
+    scorer = Scorer(options.model_or_endpoint(model, base_url, api_key_env, False, cache_dir), tokenizer, chosen)
+    cache = Cache(cache_dir if scorer.cacheable else None)
     scorer.check(texts, lambda row: table.place(row, column))
     mine, blocks = range(0, len(texts), _ROWS_PER_BLOCK)[state.process_index :: state.num_processes], []
     with progress("Blocks of rows", len(mine)) as bar:

@@ -1,18 +1,26 @@
 """Make a watermark key, mark text, and look for the mark."""
 
+import dataclasses
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
+from hf_guard.checks import check_alpha
 from hf_guard.cli import options
-from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, read_text, write_text
+from hf_guard.files import DEFAULT_CACHE_DIR, check_size, check_writable, read_text, write_text
 from hf_guard.readers.documents import read_documents
 from hf_guard.readers.tables import read_table
+from hf_guard.results import DetectionResult
 
 app = Typer()
 Key = Annotated[Path, Option(help="The key file.")]
+Keys = Annotated[list[Path], Option("--key", help="The key file. Repeatable: alpha is shared among the keys.")]
+Customers = Annotated[
+    Path | None, Option(help="A file of customers' names, one on each line, to find whose mark it is.")
+]
 
 
 @app.command("key")
@@ -68,33 +76,35 @@ def mark(
 @app.command()
 def detect(
     outputs: Annotated[str, Argument(help="csv, tsv, jsonl, parquet, or txt with one output per line.")],
-    key: Key,
+    keys: Keys,
     column: Annotated[str, Option(help="The column of outputs.")] = "text",
     prompt_column: Annotated[str | None, Option(help="By default `prompt`, if there is one. DRW needs it.")] = None,
     alpha: options.Alpha = 0.01,
     output: options.Report = Path("watermark.html"),
     json: options.Json = None,
+    customers: Customers = None,
 ) -> None:
     """Do outputs that you have collected carry the key's mark?"""
-    options.check_outputs(output, json)
+    names = _check_inputs(keys, customers, alpha, output, json)
     table = read_table(outputs, column)
 
     from hf_guard.watermark.detect import detect_watermark
-    from hf_guard.watermark.making import WatermarkKey
     from hf_guard.watermark.schemes import scheme_of
 
-    loaded = WatermarkKey.load(key)
-    is_text = scheme_of(loaded)[0].outputs_are_text
-    asked = prompt_column or (table.find("prompt") if is_text else "prompt")
-    texts: list[Any] = table.texts(column, allow_empty=True) if is_text else table.values(column)
-    prompts = table.texts(asked, allow_empty=True) if asked else None
-    options.report_results([detect_watermark(texts, loaded, prompts=prompts, alpha=alpha)], output, json)
+    def test(key: Any, alpha: float) -> DetectionResult:
+        is_text = scheme_of(key)[0].outputs_are_text
+        asked = prompt_column or (table.find("prompt") if is_text else "prompt")
+        texts: list[Any] = table.texts(column, allow_empty=True) if is_text else table.values(column)
+        prompts = table.texts(asked, allow_empty=True) if asked else None
+        return detect_watermark(texts, key, prompts=prompts, alpha=alpha, customers=names)
+
+    _report_each_key(keys, test, alpha, output, json)
 
 
 @app.command()
 def probe(
     prompts: Annotated[str, Argument(help="csv, tsv, jsonl, parquet, or txt with one prompt per line.")],
-    key: Key,
+    keys: Keys,
     model: options.AnyModel,
     column: Annotated[str, Option(help="The column of prompts.")] = "prompt",
     reference_model: Annotated[str | None, Option(help="Your own model, unmarked. It adds much power.")] = None,
@@ -108,24 +118,48 @@ def probe(
     base_url: options.BaseUrl = None,
     api_key_env: options.ApiKeyEnv = None,
     chat: options.Chat = True,
-    cache_dir: options.ApiCacheDir = DEFAULT_CACHE_DIR,
+    cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+    customers: Customers = None,
 ) -> None:
     """Ask a suspect model questions: was it trained on outputs marked with the key?"""
-    options.check_outputs(output, json)
+    names = _check_inputs(keys, customers, alpha, output, json)
     asked = read_table(prompts, column).texts(column)
 
     from hf_guard.watermark.detect import detect_distillation
+
+    suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
+    settings: dict[str, Any] = {"max_new_tokens": max_new_tokens, "use_logits": logits, "seed": seed}
+    settings |= {"tokenizer": tokenizer, "reference_model": reference_model, "cache_dir": cache_dir}
+
+    def test(key: Any, alpha: float) -> DetectionResult:
+        return detect_distillation(suspect, key, asked, alpha=alpha, customers=names, **settings)
+
+    _report_each_key(keys, test, alpha, output, json)
+
+
+def _check_inputs(keys: list[Path], customers: Path | None, alpha: float, output: Path, json: Path | None) -> list[str]:
+    """Before the slow imports. Returns the customers' names."""
+    check_alpha(alpha)
+    options.check_outputs(output, json, len(keys))
+    for path in keys:
+        check_size(path)
+    if customers is None:
+        return []
+    names = [line.strip() for line in read_text(customers).split("\n") if line.strip()]
+    if not names or customers.suffix.lower() in (".csv", ".tsv", ".json", ".jsonl"):
+        raise ValueError(f"{customers} must be a text file with one customer's name on each line, and nothing else.")
+    return names
+
+
+def _report_each_key(
+    paths: list[Path], test: Callable[[Any, float], DetectionResult], alpha: float, output: Path, json: Path | None
+) -> None:
     from hf_guard.watermark.making import WatermarkKey
 
-    result = detect_distillation(
-        options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir),
-        WatermarkKey.load(key),
-        asked,
-        tokenizer=tokenizer,
-        reference_model=reference_model,
-        alpha=alpha,
-        max_new_tokens=max_new_tokens,
-        use_logits=logits,
-        seed=seed,
-    )
-    options.report_results([result], output, json)
+    keys = [WatermarkKey.load(path) for path in paths]
+    results = [test(key, alpha / len(keys)) for key in keys]
+    if len(keys) == 1:
+        return options.report_results(results, output, json)
+    shared = f"Alpha is {alpha:g} shared among {len(keys)} keys (Bonferroni)."
+    results = [dataclasses.replace(result, caveats=(shared, *result.caveats)) for result in results]
+    options.report_results(results, output, json, [path.name for path in paths])

@@ -10,7 +10,7 @@ from huggingface_hub import HfApi
 
 from hf_guard.files import FORMAT_VERSION, read_text
 from hf_guard.report.render import markdown
-from hf_guard.results import MemorizationResult, Result
+from hf_guard.results import DetectionResult, MemorizationResult, Result
 
 # Only these leave the machine: other fields can hold the audited text, a path or a server's address.
 _FIGURES = {
@@ -58,6 +58,8 @@ def _earlier_metadata(front: str) -> dict[str, Any]:
 def _section(result: Result) -> str:
     if isinstance(result, MemorizationResult) and result.secrets:  # their shapes and rows
         result = dataclasses.replace(result, secrets=[])
+    if isinstance(result, DetectionResult):
+        result = dataclasses.replace(result, details=result.details | {"customers": []})
     page = result._page()
     facts = {name: value for name, value in page.provenance.items() if name in _PROVENANCE or name.endswith("_sha256")}
     # With no score, the summary names the file that was too short.

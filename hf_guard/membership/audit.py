@@ -46,7 +46,10 @@ def audit(
 
     results = judge_documents(suspects, controls, {m.name: measured[m.name] for m in methods}, sampling, alpha)
     runs = [facts(suspect, method) for suspect in suspects for method in methods]
-    return [dataclasses.replace(result, provenance=run) for result, run in zip(results, runs, strict=True)]
+    return [
+        dataclasses.replace(result, summary=" ".join([result.summary, *scorer.remarks()]), provenance=run)
+        for result, run in zip(results, runs, strict=True)
+    ]
 
 
 def _check_distinct(documents: Sequence[Document]) -> None:

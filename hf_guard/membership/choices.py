@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -35,7 +36,8 @@ def ask(backend: Generates, questions: Sequence[Sequence[str]]) -> np.ndarray:
     """
     if isinstance(backend, GivesLogits):
         return _letter_probabilities(backend, questions)
-    replies = backend.generate([prompt for prompts in questions for prompt in prompts], _ANSWER_TOKENS)
+    every_prompt = [prompt for prompts in questions for prompt in prompts]
+    replies = backend.generate(every_prompt, _ANSWER_TOKENS, usable=lambda start: read_letter(start) is not None)
     chosen = [[read_letter(reply) == letter for letter in range(4)] for reply in replies]
     return np.array(chosen, dtype=float).reshape(len(questions), -1, 4)
 
@@ -44,11 +46,16 @@ def _letter_probabilities(local: GivesLogits, questions: Sequence[Sequence[str]]
     letters = [_letter_ids(local, letter) for letter in LETTERS]
     for prompts in questions:
         local.check_fits(local.encode_prompts(prompts[:1]), 0)
+
+    def letter_mass(rows: list[list[int]]) -> list[list[float]]:
+        probabilities = local.next_token_probabilities(rows)
+        return np.stack([probabilities[:, ids].sum(1).numpy() for ids in letters], 1).tolist()
+
     result = np.empty((len(questions), len(questions[0]), 4))
     with progress("Asking", len(questions)) as bar:
         for row, prompts in enumerate(questions):
-            probabilities = local.next_token_probabilities(local.encode_prompts(prompts))
-            result[row] = np.stack([probabilities[:, ids].sum(1).numpy() for ids in letters], 1)
+            rows = local.encode_prompts(prompts)
+            result[row] = local.remember([letters, rows], partial(letter_mass, rows))
             bar.update()
     return np.nan_to_num(result)
 

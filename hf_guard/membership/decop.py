@@ -9,7 +9,7 @@ import numpy as np
 from hf_guard.backends.abilities import Generates, GivesLogits
 from hf_guard.backends.opening import open_model
 from hf_guard.checks import check_choice, check_list, check_same_length
-from hf_guard.files import digest
+from hf_guard.files import PathLike, digest
 from hf_guard.membership.choices import LETTERS, ask
 from hf_guard.membership.paraphrases import check_passages
 from hf_guard.membership.passages import spread
@@ -58,6 +58,7 @@ def score_decop(
     permutations: int = 24,
     calibration_texts: Sequence[str] | None = None,
     calibration_paraphrases: Sequence[Sequence[str]] | None = None,
+    cache_dir: PathLike | None = None,
 ) -> DecopResult:
     """Each text's share of option orders in which the model picks it out from its three paraphrases.
 
@@ -69,12 +70,13 @@ def score_decop(
         permutations: All 24 orders, or 4 rotations.
         calibration_texts: Unseen passages, with `calibration_paraphrases`, on which an open model's liking for
             each letter is measured and removed. Keep them apart from any controls.
+        cache_dir: Keep a local model's answers here, so that a stopped run resumes.
     """
     check_choice(permutations, "permutations", ORDERS)
     questions = _questions(texts, paraphrases, title, author)
     calibrating = calibration_texts is not None or calibration_paraphrases is not None
     calibration = _questions(calibration_texts, calibration_paraphrases, prefix="calibration_") if calibrating else []
-    backend = open_model(model, tokenizer)
+    backend = open_model(model, tokenizer, cache_dir)
     check_can_calibrate(backend, calibrating)
     backend.announce(len(questions) * permutations + TASK_REQUESTS)
     task_accuracy = check_task(backend, questions)
@@ -96,7 +98,7 @@ def score_decop(
         can_do_task=task_accuracy >= PASS_MARK,
         task_accuracy=task_accuracy,
         letter_mass=letter_mass,
-        caveats=tuple(caveats),
+        caveats=(*caveats, *backend.remarks()),
         provenance=provenance(model=backend.describe(), inputs_sha256=digest(questions), calibrated=calibrating),
     )
 

@@ -2,17 +2,16 @@
 
 import dataclasses
 import re
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hf_guard.backends.abilities import GivesLogits
+from hf_guard.backends.abilities import ScoresTokens
 from hf_guard.backends.cache import Cache
-from hf_guard.backends.local import log_probability_and_greedy
 from hf_guard.backends.opening import open_with
 from hf_guard.checks import check_count, check_fraction, check_text
 from hf_guard.files import PathLike, digest
+from hf_guard.membership.spans import spans_of
 from hf_guard.progress import progress
 from hf_guard.results import ExtractionResult, provenance
 
@@ -45,18 +44,18 @@ def measure_extraction(
     for name, count in {"prefix_tokens": prefix_tokens, "suffix_tokens": suffix_tokens, "stride": stride}.items():
         check_count(count, name)
     check_fraction(min_probability, "min_probability")
-    local, cache = open_with(GivesLogits, model, tokenizer, "Extraction"), Cache(cache_dir)
+    backend, cache = open_with(ScoresTokens, model, tokenizer, "Extraction"), Cache(cache_dir)
     # The model may have seen the text with or without this file's line wraps. Offsets are the same in both.
     versions = dict.fromkeys([document, re.sub(r"(?<=\S)\n(?=\S)", " ", document)])
     settings = (prefix_tokens, suffix_tokens, stride, min_probability)
-    results = [_measure(local, cache, version, *settings) for version in versions]
+    results = [_measure(backend, cache, version, *settings) for version in versions]
     best = max(results, key=lambda result: (result.extractable_fraction, result.max_probability))
     facts = {"document_sha256": digest([document]), "line_wraps": "kept" if best is results[0] else "removed"}
     return dataclasses.replace(best, provenance=facts | best.provenance)
 
 
 def _measure(
-    local: GivesLogits,
+    model: ScoresTokens,
     cache: Cache,
     document: str,
     prefix_tokens: int,
@@ -64,27 +63,19 @@ def _measure(
     stride: int,
     min_probability: float,
 ) -> ExtractionResult:
-    ids, offsets = local.encode_with_spans(document, special_tokens=False)
     size = prefix_tokens + suffix_tokens
-    if len(ids) < size:
+    cut = spans_of(model, document, size, cache)
+    if len(offsets := cut.offsets) < size:
         raise ValueError(
-            f"The document has {len(ids)} tokens and one span needs {size}. Add text, or lower prefix_tokens and "
+            f"The document has {len(offsets)} tokens and one span needs {size}. Add text, or lower prefix_tokens and "
             "suffix_tokens."
         )
-    bos = [token for token in local.encode(["a"])[0][:1] if token == local.tokenizer.bos_token_id]
-    local.check_fits([bos + ids[:size]], 0)
-    starts = [*range(0, len(ids) - size, stride), len(ids) - size]
+    starts = [*range(0, len(offsets) - size, stride), len(offsets) - size]
     totals = []
-
-    def read(sequences: list[list[int]]) -> list[list[float]]:
-        return [row[-suffix_tokens:].sum(0).tolist() for row in local.read(sequences, log_probability_and_greedy)]
-
     with progress("Spans", len(starts)) as bar:
         for block in range(0, len(starts), _SPANS_PER_BLOCK):
-            sequences = [bos + ids[start : start + size] for start in starts[block : block + _SPANS_PER_BLOCK]]
-            name = digest(["extraction", local.describe(), suffix_tokens, sequences])
-            totals += cache.remember(name, partial(read, sequences))
-            bar.update(len(sequences))
+            totals += cut.read(some := starts[block : block + _SPANS_PER_BLOCK], suffix_tokens)
+            bar.update(len(some))
     log_p, greedy = np.array(totals, dtype=float).T
     greedy = greedy == suffix_tokens
     covered = np.zeros(len(document), dtype=bool)
@@ -116,7 +107,7 @@ def _measure(
             "Most training data cannot be recited, so finding no span does not clear the model.",
         ),
         provenance=provenance(
-            model=local.describe(),
+            model=model.describe(),
             prefix_tokens=prefix_tokens,
             suffix_tokens=suffix_tokens,
             stride=stride,

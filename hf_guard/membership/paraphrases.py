@@ -39,7 +39,7 @@ def paraphrase(
     if short := [row for row, options in enumerate(found) if len(options) < 3]:
         warnings.warn(
             f"{len(short)} of {len(texts)} texts got fewer than three usable paraphrases (rows {short[:10]}). "
-            "Drop them, raise attempts=, or use a stronger model.",
+            "Drop them, raise attempts=, or use a stronger model. " + " ".join(backend.remarks()),
             stacklevel=2,
         )
     return found
@@ -65,7 +65,11 @@ def collect_paraphrases(
         if not (rows := [row for row, options in enumerate(found) if len(options) < 3]):
             break
         prompts = [_PROMPT.format(text=texts[row]) for row in rows]
-        for row, reply in zip(rows, backend.generate(prompts, budget, seed=seed * attempts + attempt), strict=True):
+        # One that fills the budget is too long anyway, and more room would not mend it.
+        replies = backend.generate(
+            prompts, budget, seed=seed * attempts + attempt, usable=lambda start: len(start) > budget
+        )
+        for row, reply in zip(rows, replies, strict=True):
             candidate = _unwrap(reply, texts[row])
             if _is_usable(candidate, texts[row], found[row]):
                 found[row].append(candidate)

@@ -1,5 +1,6 @@
 """Run the chosen methods on one model."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hf_guard.backends.abilities import GivesLogits, ScoresTokens, require
+from hf_guard.backends.cache import Cache
 from hf_guard.backends.opening import open_model
 from hf_guard.checks import check_choice, check_list
 from hf_guard.membership.measuring import Measurement, Measurer, TooLittleText
@@ -39,6 +41,13 @@ class Scorer:
 
     def describe(self) -> dict[str, Any]:
         return {role: model.describe() for role, model in {"model": self.model, **self._helpers}.items()}
+
+    def remarks(self) -> list[str]:
+        return [remark for model in (self.model, *self._helpers.values()) for remark in model.remarks()]
+
+    @property
+    def cacheable(self) -> bool:
+        return all(model.cacheable for model in (self.model, *self._helpers.values()))
 
     @property
     def task(self) -> list[Any]:
@@ -79,6 +88,7 @@ class Scorer:
     def _measure_by_tokens(self, measurer: Measurer) -> dict[str, Measurement]:
         excerpts = measurer.excerpts(measurer.sampling.passage_length, fewest=_FEWEST_TOKENS)
         self.check([text for group in excerpts for text in group], lambda _: "A passage")
+        measurer = measurer if self.cacheable else dataclasses.replace(measurer, cache=Cache(None))
         documents = measurer.each(self.model, self.task, excerpts, self.score)
         return {
             method.name: Measurement([float(np.mean(scores[method.name])) for scores in documents], len(excerpts[0]))

@@ -54,7 +54,17 @@ def _membership(result: Saved) -> Page:
 
 def _watermark(result: Saved) -> Page:
     details, (answer, tone) = result["details"], _VERDICTS[result["verdict"]]
-    keys = {"This key": {"z": result["statistic"], "p_value": result["p_value"], **details}}
+    named = list(zip(details.get("customers", ()), details.get("customer_p_values", ()), strict=False))
+    found = Table(
+        "Corrected for all who were tried.", ["Customer", "p-value"], [[name, p_text(p)] for name, p in named]
+    )
+    keys = {
+        "The best match" if result["provenance"].get("customers") else "This key": {
+            "z": result["statistic"],
+            "p_value": result["p_value"],
+            **details,
+        }
+    }
     keys |= {"A wrong key": details["wrong_key"]} if result["p_value"] is not None else {}
     columns = {"z": ("z", "{:.1f}"), "p_snr": ("P_snr", "{:.1f}"), "matches": ("Matching synonyms", "{:,}")}
     columns = {name: column for name, column in columns.items() if all(name in row for row in keys.values())}
@@ -82,7 +92,7 @@ def _watermark(result: Saved) -> Page:
             "Observations": f"{result['num_samples']:,}",
         },
         plots=[Plot(caption, partial(plots.periodogram_figure, spectra))] if spectra else [],
-        tables=[table] if len(keys) > 1 else [],
+        tables=[found] * bool(named) + [table] * (len(keys) > 1),
         quotes=[Quotes(warning, examples)] if examples else [],
     )
 

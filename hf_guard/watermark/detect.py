@@ -1,27 +1,35 @@
 """Verdicts on collected outputs and on probed suspects, for every scheme."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from hf_guard.checks import check_alpha, check_count, check_list, check_texts
-from hf_guard.files import digest
+from hf_guard.files import PathLike, digest
 from hf_guard.results import DetectionResult
-from hf_guard.watermark.key import Draws, Key
-from hf_guard.watermark.scheme import Probe, Scheme
+from hf_guard.watermark.key import Draws, Key, customer_name, unlock
+from hf_guard.watermark.scheme import Probe
 from hf_guard.watermark.schemes import scheme_of
 from hf_guard.watermark.verdict import Case
 
-_MARKED_PROMPTS_P = 0.01
+MOST_CUSTOMERS = 100_000
 
 
 def detect_watermark(
-    texts: Sequence[Any], key: Key, *, prompts: Sequence[str] | None = None, alpha: float = 0.01
+    texts: Sequence[Any],
+    key: Key,
+    *,
+    prompts: Sequence[str] | None = None,
+    alpha: float = 0.01,
+    customers: Sequence[str] = (),
 ) -> DetectionResult:
     """Do outputs that you have already collected carry the key's mark?
 
     Args:
         texts: The outputs. For a DRW key: a label, the class probabilities or a `pipeline`'s result, per input.
         prompts: What produced each. What an output only quotes from its prompt is no evidence. DRW needs them.
+        customers: Names for `key.for_customer`. Each is tested beside the key itself, with the p-value corrected for
+            all of them, and `details["customers"]` lists those found.
     """
     scheme, draws = scheme_of(key)
     check_alpha(alpha)
@@ -29,8 +37,8 @@ def detect_watermark(
     asked = None if prompts is None else check_texts(prompts, "prompts", allow_empty=True)
     evidence = scheme.read(outputs, asked)
     facts = {"outputs_sha256": digest(outputs), "prompts_sha256": asked and digest(asked)}
-    case = Case(scheme, draws, alpha, {"key_fingerprint": key.fingerprint, **facts})
-    if asked and _carry_mark(scheme, draws, asked):
+    case = Case(scheme, draws, _draws_of(key, customers), asked, alpha, {"key_fingerprint": key.fingerprint, **facts})
+    if case.prompts_carry_mark(draws):
         return case.marked_prompts()
     return case.judge(evidence, outputs=len(outputs), enough=scheme.enough.own_outputs, student=False)
 
@@ -46,6 +54,8 @@ def detect_distillation(
     max_new_tokens: int = 32,
     use_logits: bool = True,
     seed: int = 0,
+    customers: Sequence[str] = (),
+    cache_dir: PathLike | None = None,
 ) -> DetectionResult:
     """Was `model` trained on outputs marked with `key`? It is asked `prompts`, and its answers are tested.
 
@@ -55,18 +65,27 @@ def detect_distillation(
             DRW, the queries that your API logged.
         reference_model: Your own model, unmarked, or the suspect's public base. For GINSEW it more than doubles z.
         use_logits: For GINSEW, read a local causal model's probabilities and not only the words that it samples.
+        customers: As in `detect_watermark`.
+        cache_dir: Keep a local model's answers here, so that a stopped run resumes.
     """
     scheme, draws = scheme_of(key)
     check_alpha(alpha)
     check_count(max_new_tokens, "max_new_tokens", minimum=2)
     prompts = check_texts(prompts, "prompts")
     facts = {"key_fingerprint": key.fingerprint, "prompts_sha256": digest(prompts)}
-    if _carry_mark(scheme, draws, prompts):
-        return Case(scheme, draws, alpha, facts).marked_prompts()
-    evidence, run = scheme.probe(Probe(model, tokenizer, reference_model, prompts, max_new_tokens, use_logits, seed))
+    case = Case(scheme, draws, _draws_of(key, customers), prompts, alpha, facts)
+    if case.prompts_carry_mark(draws):
+        return case.marked_prompts()
+    run = scheme.probe(Probe(model, tokenizer, reference_model, prompts, max_new_tokens, use_logits, seed, cache_dir))
+    case = dataclasses.replace(case, facts=facts | run.facts, remarks=run.remarks)
     enough = scheme.enough.student if reference_model is None else scheme.enough.student_with_reference
-    return Case(scheme, draws, alpha, facts | run).judge(evidence, outputs=len(prompts), enough=enough, student=True)
+    return case.judge(run.evidence, outputs=len(prompts), enough=enough, student=True)
 
 
-def _carry_mark(scheme: Scheme, draws: Draws, prompts: Sequence[str]) -> bool:
-    return scheme.outputs_are_text and scheme.test(scheme.read(prompts, None), draws).p_value <= _MARKED_PROMPTS_P
+def _draws_of(key: Key, customers: Sequence[str]) -> dict[str, Draws]:
+    names = check_list(customers, "customers") if len(customers) else []
+    if len(names) > MOST_CUSTOMERS:
+        raise ValueError(
+            f"There are {len(names):,} customers and the limit is {MOST_CUSTOMERS:,}. Name the larger ones."
+        )
+    return {name: unlock(key.for_customer(name)).draws for name in map(customer_name, names)}

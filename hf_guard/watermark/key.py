@@ -5,12 +5,15 @@ import hmac
 import json
 import secrets
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
 from hf_guard.watermark.vocabulary import Vocabulary, vocabulary_from
+
+_LONGEST_NAME = 256
 
 
 class Draws:
@@ -50,8 +53,15 @@ class Key:
         return hmac.digest(self._secret, f"{self.scheme}\0fingerprint\0{public}".encode(), "sha256").hex()
 
     def with_secret(self, secret: bytes | str | None = None) -> Self:
-        """An independent key of the same kind, such as one per customer. A CATER key needs no new fit."""
+        """An independent key of the same kind, such as one for another API. A CATER key needs no new fit."""
         return type(self)(self.scheme, self._parameters, self._tokenizer, secret)
+
+    def for_customer(self, name: str) -> Self:
+        """This customer's key. It is derived, so one file serves all, and it tells nothing of any other key.
+
+        Detection with `customers=` then names whose outputs these are. Letter case matters.
+        """
+        return self.with_secret(hmac.digest(self._secret, f"customer\0{customer_name(name)}".encode(), "sha256"))
 
     def save(self, path: PathLike) -> None:
         """Write the key with mode 0600. An existing file is never replaced."""
@@ -88,6 +98,15 @@ def unlock(key: Key) -> Unlocked:
 def check_key(key: object) -> None:
     if not isinstance(key, Key):
         raise TypeError(f"key must be a WatermarkKey, not {type(key).__name__}. Open one with WatermarkKey.load(path).")
+
+
+def customer_name(name: object) -> str:
+    """A number counts as its digits, and white space around a name does not count."""
+    if isinstance(name, bool) or not isinstance(name, str | Integral):
+        raise ValueError(f"A customer's name is a string or a whole number, not {type(name).__name__}.")
+    if not (text := str(name).strip()) or len(text) > _LONGEST_NAME or not text.isprintable():
+        raise ValueError(f"A customer's name must be one line of 1 to {_LONGEST_NAME} characters.")
+    return text
 
 
 def secret_bytes(secret: bytes | str | None) -> bytes:

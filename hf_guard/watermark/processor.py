@@ -1,5 +1,6 @@
 """What the logits processors share."""
 
+import traceback
 import warnings
 from collections.abc import Iterator
 from typing import Self
@@ -28,12 +29,18 @@ def lookup(table: Tensor, ids: Tensor) -> Tensor:
 
 def check_width(table: Tensor, scores: Tensor) -> None:
     """Models pad their vocabulary a little. A larger gap means another tokenizer."""
-    if not 0.9 * len(table) <= scores.shape[1] <= 1.2 * len(table) + 256:
+    if not 0.9 * len(table) <= scores.shape[1] <= 1.2 * len(table) + 256 and not _is_drafting():
         warnings.warn(
             f"The key's tokenizer has {len(table) - 1:,} tokens and the model has {scores.shape[1]:,}. If they differ, "
             "the mark can NOT be detected. Make a key for this model.",
             stacklevel=3,
         )
+
+
+def _is_drafting() -> bool:
+    """Assisted decoding also hands the processor to its assistant, which may have any tokenizer."""
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return "transformers.generation.candidate_generator" in modules
 
 
 class BareProcessor(LogitsProcessor):

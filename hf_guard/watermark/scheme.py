@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from hf_guard.backends.abilities import GivesLogits, require
 from hf_guard.backends.opening import open_beside, open_model
 from hf_guard.checks import check_same_length, check_texts
-from hf_guard.files import digest
+from hf_guard.files import PathLike, digest
 from hf_guard.watermark.key import Draws, Key, check_key, unlock
 from hf_guard.watermark.vocabulary import Vocabulary
 
@@ -39,6 +39,17 @@ class Probe(NamedTuple):
     max_new_tokens: int
     use_logits: bool
     seed: int
+    cache_dir: PathLike | None = None
+
+
+class Run(NamedTuple):
+    """What came of a probe."""
+
+    evidence: Any
+    facts: dict[str, Any]
+    """For the report's provenance."""
+    remarks: Sequence[str] = ()
+    """What a reader of the verdict must know, such as how many prompts went unanswered."""
 
 
 class Scheme(ABC):
@@ -77,8 +88,8 @@ class Scheme(ABC):
         """The evidence in outputs that the user has collected."""
 
     @abstractmethod
-    def probe(self, probe: Probe) -> tuple[Any, dict[str, Any]]:
-        """The evidence in a suspect's answers, and the facts of the run for the report."""
+    def probe(self, probe: Probe) -> Run:
+        """The evidence in a suspect's answers."""
 
     @abstractmethod
     def test(self, evidence: Any, draws: Draws) -> Finding:
@@ -107,8 +118,8 @@ class TextScheme(Scheme):
         check_same_length(texts=answers, prompts=prompts or answers)
         return self.gather(answers, prompts or [""] * len(answers), None, None)
 
-    def probe(self, probe: Probe) -> tuple[Any, dict[str, Any]]:
-        model, reference = open_model(probe.model, probe.tokenizer), None
+    def probe(self, probe: Probe) -> Run:
+        model, reference = open_model(probe.model, probe.tokenizer, probe.cache_dir), None
         if probe.reference_model is not None:
             reference = require(
                 open_beside(model, probe.reference_model, probe.tokenizer), GivesLogits, "reference_model"
@@ -131,4 +142,4 @@ class TextScheme(Scheme):
             "max_new_tokens": probe.max_new_tokens,
             "seed": probe.seed,
         }
-        return self.gather(answers, probe.prompts, suspect, reference), facts
+        return Run(self.gather(answers, probe.prompts, suspect, reference), facts, model.remarks())

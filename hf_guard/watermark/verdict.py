@@ -1,14 +1,19 @@
 """From a scheme's evidence to a verdict in words. It knows no scheme by name."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from scipy.special import ndtr
+
+from hf_guard.progress import progress
 from hf_guard.results import DetectionResult, Verdict, provenance
-from hf_guard.stats import z_needed
+from hf_guard.stats import holm, z_needed
 from hf_guard.watermark.key import Draws
 from hf_guard.watermark.scheme import Finding, Scheme
 
+_MARKED_PROMPTS_P = 0.01
 _CAVEATS = (
     "The p-value is over the random choice of the key. It holds if the key was made before these outputs were seen, "
     "and neither the prompts nor the outputs were picked by their score. Correct it if you try several keys or models.",
@@ -20,26 +25,48 @@ _CAVEATS = (
 
 @dataclass(frozen=True)
 class Case:
-    """One question to decide. `facts` go to the result's provenance."""
+    """One question to decide. `facts` go to the result's provenance, and `remarks` on the run to its summary."""
 
     scheme: Scheme
     draws: Draws
+    customers: Mapping[str, Draws]
+    prompts: Sequence[str] | None
     alpha: float
     facts: dict[str, Any]
+    remarks: Sequence[str] = ()
 
     def judge(self, evidence: Any, *, outputs: int, enough: int, student: bool) -> DetectionResult:
         """`evidence` came from so many `outputs`, and `enough` observations would give a real mark z = 5."""
-        finding = self.scheme.test(evidence, self.draws)
-        verdict, summary = self._in_words(finding, outputs, enough, student)
-        details = self.scheme.illustrate(evidence, self.draws) | {"wrong_key": self._under_wrong_key(evidence)}
-        return self._result(finding, verdict, summary, details)
+        keys: list[tuple[str | None, Draws]] = [(None, self.draws), *self.customers.items()]
+        findings = []
+        with progress("Keys", len(keys)) as bar:
+            for _, draws in keys:
+                findings.append(self.scheme.test(evidence, draws))
+                bar.update()
+        corrected = holm([finding.p_value for finding in findings])
+        order = sorted(range(len(keys)), key=lambda row: (findings[row].p_value, -findings[row].z))
+        found = [row for row in order if corrected[row] <= self.alpha]
+        if any(self.prompts_carry_mark(keys[row][1]) for row in found if row):
+            return self.marked_prompts()
+
+        named = {name: corrected[row] for row in found if (name := keys[row][0]) is not None}
+        best = findings[order[0]]._replace(p_value=corrected[order[0]])
+        verdict, summary = self._in_words(best, outputs, enough, student, len(named))
+        details = self.scheme.illustrate(evidence, keys[order[0]][1]) | {"wrong_key": self._under_wrong_key(evidence)}
+        details |= {"customers": list(named), "customer_p_values": list(named.values())}
+        return self._result(best, verdict, summary, details)
+
+    def prompts_carry_mark(self, draws: Draws) -> bool:
+        if not self.prompts or not self.scheme.outputs_are_text:
+            return False
+        return self.scheme.test(self.scheme.read(self.prompts, None), draws).p_value <= _MARKED_PROMPTS_P
 
     def marked_prompts(self) -> DetectionResult:
         summary = (
             "The prompts themselves seem to carry this key's mark, and an innocent model picks up habits from its "
             "prompts. Use prompts that the marked model did not write."
         )
-        return self._result(Finding(0.0, 1.0, 0, 0), "inconclusive", summary, {})
+        return self._result(Finding(0.0, 1.0, 0, 0), "inconclusive", summary, {"customers": []})
 
     def _under_wrong_key(self, evidence: Any) -> dict[str, Any]:
         draws = self.draws.unrelated()
@@ -47,14 +74,17 @@ class Case:
         shown.pop("examples", None)
         return {"z": finding.z, "p_value": finding.p_value, **shown}
 
-    def _in_words(self, finding: Finding, outputs: int, enough: int, student: bool) -> tuple[Verdict, str]:
+    def _in_words(self, finding: Finding, outputs: int, enough: int, student: bool, named: int) -> tuple[Verdict, str]:
         z, seen, unit = finding.z, finding.observations, self.scheme.unit
         if finding.p_value <= self.alpha:
             meaning = "The model's answers carry" if student else "These outputs carry"
-            return "detected", f"{meaning} this key's mark (z = {z:.1f}, from {seen:,} {unit})."
+            whose = f"the mark of {named:,} of {len(self.customers):,} customers" if named else "this key's mark"
+            return "detected", f"{meaning} {whose} (z = {z:.1f}, from {seen:,} {unit})."
 
-        goal = z_needed(self.alpha) + 2  # two deviations of margin, so that a real mark is rarely missed
-        needed = max(enough * (goal / 5) ** 2, seen * (goal / z) ** 2 if z >= 2 else 0)
+        tests = 1 + len(self.customers)
+        goal = z_needed(self.alpha / tests) + 2  # two deviations of margin, so that a real mark is rarely missed
+        is_hint = tests * ndtr(-z) <= ndtr(-2)  # two deviations, or as rare as that for the best of many keys
+        needed = max(enough * (goal / 5) ** 2, seen * (goal / z) ** 2 if is_hint else 0)
         if seen < needed:
             like_these = f", or {_roughly(outputs * (needed / seen - 1)):,} more outputs like these" if seen else ""
             return "inconclusive", (
@@ -67,7 +97,8 @@ class Case:
                 "more varied text. A CATER key marks more words if it is fitted on more text, or with a lower min_uses."
             )
 
-        summary = f"No sign of this key's mark in {seen:,} {unit}. This does not clear the model."
+        others = f", or that of {len(self.customers):,} customers," if self.customers else ""
+        summary = f"No sign of this key's mark{others} in {seen:,} {unit}. This does not clear the model."
         if student:
             summary = f"{summary} {self.scheme.student_advice}".strip()
         elif seen < (for_student := self.scheme.enough.student):
@@ -75,6 +106,7 @@ class Case:
         return "not_detected", summary
 
     def _result(self, finding: Finding, verdict: Verdict, summary: str, details: dict[str, Any]) -> DetectionResult:
+        correction = f"The p-value is corrected for the key and {len(self.customers):,} customers (Holm)."
         return DetectionResult(
             verdict=verdict,
             p_value=finding.p_value if finding.terms else None,
@@ -82,10 +114,10 @@ class Case:
             num_samples=finding.observations,
             method=self.scheme.name,
             alpha=self.alpha,
-            summary=summary,
-            caveats=_CAVEATS,
+            summary=" ".join([summary, *self.remarks]),
+            caveats=(correction, *_CAVEATS) if self.customers else _CAVEATS,
             details=details,
-            provenance=provenance(variant=self.scheme.variant, **self.facts),
+            provenance=provenance(variant=self.scheme.variant, customers=len(self.customers) or None, **self.facts),
         )
 
 

@@ -3,6 +3,7 @@
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 
@@ -28,6 +29,18 @@ class Vocabulary:
             str(self._tokenizer.id_to_token(index)) if "\ufffd" in text else text.strip().casefold()
             for index, text in enumerate(texts)
         ] + [""]
+
+    @cached_property
+    def distinct_words(self) -> tuple[list[str], np.ndarray]:
+        """Each of `words` once, and each token's place among them."""
+        places: dict[str, int] = {}
+        rows = np.array([places.setdefault(word, len(places)) for word in self.words])
+        return list(places), rows
+
+    def agrees_with(self, other: "Vocabulary") -> bool:
+        """Whether each id is the same word in both. A fine-tune may add a few tokens, or put spare ones to use."""
+        differing = sum(bool(a and b and a != b) for a, b in zip(self.words, other.words, strict=False))
+        return differing + abs(len(self.words) - len(other.words)) <= len(self.words) // 100
 
     def spaced_texts(self) -> list[str]:
         """Like `words`, but as written after another word: in its own case, and with its space if it starts one."""

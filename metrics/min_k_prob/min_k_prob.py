@@ -12,7 +12,7 @@ _CITATION = "Shi et al., Detecting Pretraining Data from Large Language Models, 
 _INPUTS = """
 Args:
     predictions: The texts.
-    model, model_id: A Hub id, a folder or a loaded model. Give one of the two.
+    model, model_id: A Hub id, a folder, a loaded model or an `hf_guard.OpenAIEndpoint` under vLLM. Give one of the two.
     tokenizer: If the model has none of its own.
     k: The share of least likely tokens to average.
     method: Another score of `hf_guard.score_membership`, such as "min_k_plus_plus".

@@ -7,7 +7,7 @@ import pytest
 import tiny
 from loopback import free_port, reply, serving, wait_for
 
-from hf_guard import OpenAIEndpoint, score_decop, score_membership
+from hf_guard import OpenAIEndpoint, score_decop
 from hf_guard.backends.local import LocalModel
 from hf_guard.backends.opening import open_model
 
@@ -89,10 +89,15 @@ def test_the_number_of_requests_is_said_first(capsys):
     assert len(requests) <= 72
 
 
-def test_probabilities_are_refused_with_a_way_out():
-    with serving(lambda _: reply("A")) as (url, requests), pytest.raises(TypeError, match="de_cop"):
-        score_membership(endpoint(url), ["Some text."])
-    assert not requests
+def test_a_redirect_is_not_followed_with_the_key():
+    with serving(lambda _: (307, {}, {"location": "/elsewhere"})) as (url, requests), pytest.raises(ConnectionError):
+        endpoint(url, api_key="hunter2").generate(["q"], 4)
+    assert [request.path for request in requests] == ["/chat/completions"]
+
+
+def test_only_its_owner_can_read_the_cache(tmp_path):
+    endpoint("http://127.0.0.1/v1", cache_dir=tmp_path)
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600]
 
 
 @pytest.mark.slow

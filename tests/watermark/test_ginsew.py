@@ -7,7 +7,7 @@ from keyed import groups, signal
 from transformers import LogitsProcessorList, pipeline
 
 from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_watermark
-from hf_guard.watermark.ginsew.processor import unbiased_shift
+from hf_guard.watermark.ginsew.marking import unbiased_shift
 from hf_guard.watermark.selection import top_k
 
 VARIANTS = pytest.mark.parametrize("variant", ["unbiased", "published"])
@@ -48,7 +48,8 @@ def test_the_default_moves_z_times_the_smaller_group_after_temperature_and_top_k
 
 def test_over_opposite_signals_the_default_averages_to_no_mark():
     scores, signs, z = logits(20), torch.tensor([1, -1, 0, 1] * 5), torch.linspace(0, 1, len(IDS))[:, None]
-    mean = sum((scores + unbiased_shift(scores, signs, side * z)).softmax(-1) for side in (1, -1)) / 2
+    p = scores.softmax(-1)
+    mean = sum((scores + unbiased_shift(p, p, signs, side * z)).softmax(-1) for side in (1, -1)) / 2
     np.testing.assert_allclose(mean, scores.softmax(-1), atol=1e-6)
 
 

@@ -11,7 +11,7 @@ from hf_guard.checks import check_choice, check_fraction
 from hf_guard.stats import choice_test
 from hf_guard.watermark.drw.evidence import Responses, classify, is_marked, open_classifier, read_outputs, responses
 from hf_guard.watermark.key import Draws
-from hf_guard.watermark.scheme import Enough, Finding, Probe, Scheme
+from hf_guard.watermark.scheme import Enough, Finding, Probe, Run, Scheme
 from hf_guard.watermark.sinusoid import periodogram, sinusoid
 from hf_guard.watermark.vocabulary import Vocabulary
 
@@ -60,7 +60,7 @@ class Drw(Scheme):
         found = read_outputs(self.vocabulary, self.parameters.labels, outputs, prompts)
         return responses(self.parameters.target_label, found, None)
 
-    def probe(self, probe: Probe) -> tuple[Responses, dict[str, Any]]:
+    def probe(self, probe: Probe) -> Run:
         if is_marked(probe.reference_model):
             raise ValueError("reference_model is marked, which would cancel the evidence. Call remove() on its handle.")
         suspect, reference = open_classifier(probe.model), open_classifier(probe.reference_model)
@@ -70,7 +70,7 @@ class Drw(Scheme):
             has_own_tokenizer = getattr(reference, "name_or_path", "") != ""
             expected = ask(reference, None if has_own_tokenizer else probe.tokenizer)
             facts["reference_model"] = name_of(reference)
-        return responses(self.parameters.target_label, outputs, expected), facts
+        return Run(responses(self.parameters.target_label, outputs, expected), facts)
 
     def test(self, evidence: Responses, draws: Draws) -> Finding:
         """The mark lowers a selected word's probability in proportion to `1 - z`, and leaves other words alone.

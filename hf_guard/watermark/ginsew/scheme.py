@@ -6,6 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 from transformers import GenerationConfig
 
 from hf_guard.backends.abilities import GivesLogits
@@ -56,6 +58,12 @@ class Ginsew(TextScheme):
     def signal(self, draws: Draws, words: Sequence[str]) -> np.ndarray:
         """How far G1 is favoured after each word, from -1 to 1."""
         return sinusoid(draws, self.parameters.frequency, words)
+
+    def tables(self, draws: Draws) -> tuple[Tensor, Tensor]:
+        """The group and the signal of each token, `[vocabulary + 1]`."""
+        words, rows = self.vocabulary.distinct_words
+        signs, signals = self.groups(draws, words)[rows], self.signal(draws, words)[rows]
+        return torch.tensor(signs, dtype=torch.int8), torch.tensor(signals, dtype=torch.float32)
 
     def gather(
         self, answers: Sequence[str], prompts: Sequence[str], suspect: GivesLogits | None, reference: GivesLogits | None

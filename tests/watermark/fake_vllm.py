@@ -1,0 +1,133 @@
+"""Small fakes of vLLM's two processor interfaces and of its sampler, written from the source of 0.32 and 0.35."""
+
+import enum
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+import torch
+
+OLDER, NEWER = "vllm.v1.sample.logits_processor", "vllm.v1.worker.gpu.sample.logits_processor"
+Direction = enum.Enum("MoveDirectionality", "UNIDIRECTIONAL SWAP")
+CPU = torch.device("cpu")
+
+
+class OlderBase(ABC):
+    @abstractmethod
+    def __init__(self, vllm_config, device, is_pin_memory): ...
+    @abstractmethod
+    def apply(self, logits): ...
+    @abstractmethod
+    def is_argmax_invariant(self): ...
+    @abstractmethod
+    def update_state(self, batch_update): ...
+
+
+class NewerBase(ABC):
+    @abstractmethod
+    def apply(self, logits, ctx): ...
+
+
+def adapter(monkeypatch, *interfaces):
+    """The processor's class, as a vLLM with these interfaces would import it."""
+    for name in (OLDER, NEWER):
+        module = ModuleType(name)
+        module.LogitsProcessor = OlderBase if name == OLDER else NewerBase
+        monkeypatch.setitem(sys.modules, name, module if name in interfaces else None)
+    monkeypatch.delitem(sys.modules, "hf_guard.vllm", raising=False)
+    return import_module("hf_guard.vllm").GINSEWLogitsProcessor
+
+
+def config(tokenizer, **changes):
+    usual = {"tokenizer_revision": None, "trust_remote_code": False, "max_logprobs": 0, "logprobs_mode": "raw_logprobs"}
+    return SimpleNamespace(model_config=SimpleNamespace(tokenizer=tokenizer, **usual | changes))
+
+
+@dataclass(eq=False)
+class Request:
+    """With the fields of SamplingParams that a processor reads."""
+
+    prompt: list
+    temperature: float = 1.0
+    top_k: int = 0
+    top_p: float = 1.0
+    min_p: float = 0.0
+    extra_args: dict | None = None
+    output: list = field(default_factory=list)
+
+
+def sampled(logits, request):
+    """The distribution that vLLM samples one row from: temperature, then min-p, top-k and top-p."""
+    if request.temperature == 0:
+        return torch.nn.functional.one_hot(logits.argmax(), len(logits)).double()
+    p = (logits.double() / request.temperature).softmax(-1)
+    p[p < request.min_p * p.max()] = 0
+    if request.top_k > 0:
+        p[p < p.topk(request.top_k).values[-1]] = 0
+    rising, order = (p / p.sum()).sort()
+    p[order[:-1][rising.cumsum(0)[:-1] <= 1 - request.top_p]] = 0
+    return p / p.sum()
+
+
+class OlderRunner:
+    """Rows are kept dense: a new request fills a hole, the last one moves into any other, and some are swapped."""
+
+    def __init__(self, processor_class, vllm_config):
+        assert issubclass(processor_class, OlderBase)
+        self.processor, self.rows = processor_class(vllm_config, CPU, False), []
+        assert not self.processor.is_argmax_invariant()  # or greedy rows would skip it
+
+    def step(self, requests, logits):
+        holes = [row for row, request in enumerate(self.rows) if request not in requests]
+        added, moved = [], []
+        for request in (request for request in requests if request not in self.rows):
+            row = holes.pop(0) if holes else len(self.rows)
+            self.rows[row : row + 1] = [request]
+            added.append((row, request, request.prompt, request.output))
+        removed = list(holes)
+        while holes:
+            last, request = len(self.rows) - 1, self.rows.pop()
+            if last in holes:
+                holes.remove(last)
+            else:
+                self.rows[row := holes.pop(0)] = request
+                moved.append((last, row, Direction.UNIDIRECTIONAL))
+        if added and len(self.rows) > 1:
+            self.rows[0], self.rows[-1] = self.rows[-1], self.rows[0]
+            moved.append((0, len(self.rows) - 1, Direction.SWAP))
+        changed = removed or added or moved
+        self.processor.update_state(SimpleNamespace(removed=removed, added=added, moved=moved) if changed else None)
+        order = [requests.index(request) for request in self.rows]
+        return self.processor.apply(logits[order])[np.argsort(order)]
+
+
+class NewerRunner:
+    """A request keeps one slot, which is used again with no notice. Its first row here is for a draft token."""
+
+    SLOTS = 48
+
+    def __init__(self, processor_class, vllm_config):
+        assert issubclass(processor_class, NewerBase)
+        self.processor, self.slots = (
+            processor_class(vllm_config, SimpleNamespace(device=CPU, max_num_reqs=self.SLOTS)),
+            {},
+        )
+
+    def step(self, requests, logits):
+        self.slots = {request: slot for request, slot in self.slots.items() if request in requests}
+        if new := [request for request in requests if request not in self.slots]:
+            for request in new:
+                self.slots[request] = max(set(range(self.SLOTS)) - set(self.slots.values()))
+                assert self.processor.add_request(self.slots[request], request)
+            self.processor.apply_staged_writes()
+        slots = np.array([self.slots[request] for request in requests], dtype=np.int32)
+        fed = [token for request in requests for token in (400, (request.prompt + request.output)[-1])]
+        context = SimpleNamespace(
+            idx_mapping_np=slots,
+            expanded_idx_mapping=torch.from_numpy(slots.repeat(2)),
+            input_ids=torch.tensor(fed, dtype=torch.int32),
+        )
+        return self.processor.apply(logits.repeat_interleave(2, 0), context)[1::2]
