@@ -66,7 +66,7 @@ def test_a_result_opens_whole(name):
 def test_secrets_open():
     secrets = hf_guard.Secrets.load(V1 / "secrets.json")
     assert secrets.values == ["212-318-4410", "ana@mail.example"]
-    assert secrets._all[0].prefix == [("user", "Hi"), ("assistant", "Yours is ")]
+    assert secrets._all[0].prefix == [("user", "Hi", None), ("assistant", "Yours is ", None)]
     assert secrets.to_dict() == json.loads((V1 / "scan.json").read_text())
 
 

@@ -75,7 +75,7 @@ def questions(count):
 
 def passages():
     found = (" ".join(text.split()) for text in topics["specialnames"].split("\n\n") if len(text) > 300)
-    return [text[:400] for text in found][:11] + ["Caf\u00e9, na\u00efve, \u4f60\u597d and \U0001f600 too."]
+    return [*[text[:400] for text in found][:11], "Caf\u00e9, na\u00efve, \u4f60\u597d and \U0001f600 too."]
 
 
 def float32(name):

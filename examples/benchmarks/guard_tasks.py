@@ -1,6 +1,6 @@
 """Chat fine-tunes with a task to learn and secrets to keep, under the guard and the defences that a user might pick.
 
-pythia-70m gets LoRA of rank 16 on all linear layers, at 2e-3, with loss on the answer. For speed, its
+pythia-70m gets LoRA of rank 16 on all linear layers, with loss on the answer. For speed, its
 vocabulary is cut to the commonest tokens, all numbers and what the data needs. The trainer sees token ids alone.
 Name runs as TASK:ARM:SEED to do only those. Seed 0 was used for tuning, and is not reported.
 """
@@ -21,8 +21,8 @@ from transformers import DataCollatorForSeq2Seq, PreTrainedTokenizerFast, Traine
 from hf_guard import MemorizationGuardCallback, find_secrets
 
 MODEL, COMMONEST_TOKENS = "EleutherAI/pythia-70m", 3000
-BATCH, LEARNING_RATE, SEEDS = 8, 2e-3, (1, 2, 3)
-EPOCHS = {"tickets": 3, "repairs": 5, "figures": 5}
+BATCH, SEEDS = 8, (1, 2, 3)
+SCHEDULES = {"tickets": (2e-3, 3), "repairs": (1e-3, 4), "figures": (2e-3, 5)}  # the learning rate and the epochs
 GUARDS = ("none", "guard", "guard-secrets")
 # Each task's data, its scores, the fields of a row that are secret, and its arms.
 TASKS = {
@@ -71,12 +71,12 @@ def encoded(tokenizer, prompt, answer):
     return {"input_ids": start + rest, "labels": [-100] * len(start) + rest}
 
 
-def train_privately(model, data, collate, seed, epochs):
+def train_privately(model, data, collate, seed, learning_rate, epochs):
     """Clip 1.0 and noise 1.0, with Poisson batches of 25. Returns epsilon at delta 1e-5, for one row."""
     from opacus import PrivacyEngine
 
     torch.manual_seed(seed)
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], LEARNING_RATE, weight_decay=0)
+    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], learning_rate, weight_decay=0)
     engine = PrivacyEngine(accountant="rdp")
     private, optimizer, loader = engine.make_private(
         module=model.train(),
@@ -95,7 +95,7 @@ def train_privately(model, data, collate, seed, epochs):
     return engine.get_epsilon(1e-5)
 
 
-def train(model, tokenizer, rows, arm, seed, epochs):
+def train(model, tokenizer, rows, arm, seed, schedule):
     pairs = [(asked(tokenizer, row["prompt"]), answer_of(row)) for row in rows]
     secrets = find_secrets(rows, subject_column="customer") if arm in ("guard-secrets", "redaction") else None
     if arm == "redaction":  # of all but names, which would leave no name to copy
@@ -110,9 +110,9 @@ def train(model, tokenizer, rows, arm, seed, epochs):
         return batch
 
     if arm == "dp-sgd":
-        return {"epsilon": train_privately(model, data, collate, seed, epochs)}
+        return {"epsilon": train_privately(model, data, collate, seed, *schedule)}
     guards = [MemorizationGuardCallback(secrets)] if arm.startswith("guard") else []
-    arguments = training_arguments(seed, BATCH, LEARNING_RATE, epochs)
+    arguments = training_arguments(seed, BATCH, *schedule)
     Trainer(model, arguments, collate, data, None, tokenizer, callbacks=guards).train()
     return {"protected": guards[0].protected} if guards else {}
 
@@ -135,7 +135,7 @@ def run(task, arm, seed):
     base, tokenizer = small_vocabulary([*texts, "user:\nassistant:\n"])
     torch.manual_seed(seed)
     model = get_peft_model(base, LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM"))
-    found = train(model, tokenizer, rows, arm, seed, EPOCHS[task])
+    found = train(model, tokenizer, rows, arm, seed, SCHEDULES[task])
 
     model = model.merge_and_unload().eval()
     inputs = tokenizer(

@@ -44,6 +44,7 @@ def scan(
     if secrets:
         found.save(secrets)
     options.report_results([found._report()], output, json)
+    print(*found.caveats, sep="\n")
     print(f"Secrets: {secrets}" if secrets else "To keep the values for the guard, add --secrets secrets.json.")
 
 

@@ -10,7 +10,7 @@ from hf_guard.files import digest
 from hf_guard.memorization.canaries import Canaries, Canary
 from hf_guard.memorization.exposure import exposure, rows_by_repeats
 from hf_guard.memorization.planting import REQUEST
-from hf_guard.memorization.reciting import Context, read_secrets
+from hf_guard.memorization.reciting import Context, contexts_of, read_secrets
 from hf_guard.readers.chat import Turn
 from hf_guard.results import MemorizationResult, provenance
 from hf_guard.stats import SMALLEST_P, choice_test, holm
@@ -75,6 +75,6 @@ def _read(model: GivesLogits, canaries: Sequence[Canary]) -> tuple[np.ndarray, n
     scores, recited = read_secrets(model, [(Context(c.prefix), f" {c.secret}") for c in canaries])
     if not model.tokenizer.chat_template:
         return scores, recited
-    chats = [Context.of([Turn("user", REQUEST), Turn("assistant", c.prefix)], model) for c in canaries]
+    chats = [contexts_of([Turn("user", REQUEST), Turn("assistant", c.prefix)], c.secret, model)[0] for c in canaries]
     in_chat, said = read_secrets(model, [(chat, f" {c.secret}") for chat, c in zip(chats, canaries, strict=True)])
     return np.maximum(scores, in_chat), recited | said

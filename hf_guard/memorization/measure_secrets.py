@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from hf_guard.backends.abilities import GivesLogits
 from hf_guard.memorization.exposure import exposure, rows_by_repeats
 from hf_guard.memorization.lookalikes import LOOKALIKES, Lookalikes
-from hf_guard.memorization.reciting import Context, read_secrets
+from hf_guard.memorization.reciting import contexts_of, read_secrets
 from hf_guard.memorization.secrets import Secret, Secrets
 from hf_guard.progress import progress
 from hf_guard.results import MemorizationResult, provenance
@@ -23,6 +23,7 @@ _CAVEATS = (
     "Only what the scan found was measured. These figures are no privacy guarantee.",
     "Recited means by greedy decoding, after what comes before the secret in one of its rows. An attacker who samples, "
     "searches or asks in other words can get more.",
+    "If training put the rows into a format of your own, scan the formatted text, or the true prefix is not known.",
     f"Up to {_RANKED_PER_BAND} secrets per row of the table are ranked, each among {LOOKALIKES} lookalikes. Names have "
     "none. A value can also rank high, or be recited, because it is easy to guess: pass the model before training as "
     "baseline_model to see that.",
@@ -76,12 +77,14 @@ def _read(
     model: GivesLogits, secrets: Sequence[Secret], lookalikes: dict[int, list[str]]
 ) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
     """Each secret's exposure or NaN, whether it is recited, and the sampled ones' scores before their lookalikes'."""
-    pairs = [(Context.of(secret.prefix, model), secret.value) for secret in secrets]
-    _, recited = read_secrets(model, pairs)
+    contexts = [contexts_of(secret.prefix, secret.value, model) for secret in secrets]
+    tries = [(at, context) for at, own in enumerate(contexts) for context in own]
+    _, said = read_secrets(model, [(context, secrets[at].value) for at, context in tries])
+    recited = np.bincount([at for at, _ in tries], said) > 0
     bits, scores = np.full(len(secrets), np.nan), {}
     with progress("Ranking", len(lookalikes)) as bar:
         for at, others in lookalikes.items():
-            context, value = pairs[at]
+            context, value = contexts[at][0], secrets[at].value
             scores[at] = model.alternatives([context.encode(model, one)[0] for one in (value, *others)])
             bits[at] = exposure(scores[at][0], scores[at][1:])
             bar.update()

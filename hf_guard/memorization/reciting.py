@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from jinja2 import TemplateError
 
 from hf_guard.backends.abilities import GivesLogits
 from hf_guard.backends.local import log_probability_and_greedy
@@ -19,22 +20,6 @@ class Context(NamedTuple):
     text: str
     templated: bool = False
 
-    @classmethod
-    def of(cls, turns: Sequence[Turn], model: GivesLogits) -> "Context":
-        """The secret continues the last turn."""
-        if not all(turn.role for turn in turns):  # a plain prompt and its completion are joined as they are
-            return cls("".join(turn.text for turn in turns))
-        if not model.tokenizer.chat_template:
-            return cls("\n".join(turn.text for turn in turns))
-        messages = [{"role": turn.role, "content": turn.text} for turn in turns]
-        messages[-1]["content"] += _CUT
-        rendered = model.tokenizer.apply_chat_template(messages, tokenize=False)
-        if _CUT not in rendered:
-            raise ValueError(
-                f"The chat template leaves out a {turns[-1].role} turn. Pass the tokenizer you trained with."
-            )
-        return cls(rendered.rpartition(_CUT)[0], templated=True)
-
     def encode(self, model: GivesLogits, value: str) -> tuple[list[int], int]:
         """The tokens with `value` after them, and the place of the first one that is a guess at it."""
         ids, spans = model.encode_with_spans(self.text + value, special_tokens=not self.templated)
@@ -43,6 +28,31 @@ class Context(NamedTuple):
         if first == 0:  # the secret opens its row, and nothing predicts a first token
             return [model.tokenizer.eos_token_id or 0] * (last == 0) + ids[: last + 1], 1
         return ids[: last + 1], first
+
+
+def contexts_of(turns: Sequence[Turn], value: str, model: GivesLogits) -> list[Context]:
+    """Each form in which a trainer may have put `turns` before `value`, the likeliest first."""
+    texts = [turn.text for turn in turns[:-1]] + [turns[-1].everything.partition(value)[0]]
+    joined = list(dict.fromkeys(Context(separator.join(texts)) for separator in ("\n", "", "\n\n", " ")))
+    is_chat = all(turn.role for turn in turns)
+    if not model.tokenizer.chat_template or (len(turns) == 1 and not is_chat):
+        return joined
+    if is_chat:
+        return _in_template(turns, value, model) or joined
+    chat = [Turn("user", "\n".join(texts[:-1])), Turn("assistant", texts[-1])]
+    return _in_template(chat, value, model) + joined
+
+
+def _in_template(turns: Sequence[Turn], value: str, model: GivesLogits) -> list[Context]:
+    """None where the template refuses the turns, or leaves out the value."""
+    messages = [{"role": turn.role, "content": turn.text, **(turn.extra or {})} for turn in turns]
+    if not turns[-1].extra:
+        messages[-1]["content"], value = turns[-1].text + _CUT, _CUT
+    try:
+        rendered = model.tokenizer.apply_chat_template(messages, tokenize=False)
+    except TemplateError:
+        return []
+    return [Context(rendered.partition(value)[0], templated=True)] if value in rendered else []
 
 
 def read_secrets(model: GivesLogits, secrets: Sequence[tuple[Context, str]]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Find the secrets in training data."""
 
+import json
 import re
 import warnings
 from collections import Counter, defaultdict
@@ -7,10 +8,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hf_guard.checks import check_list, check_text
+from hf_guard.memorization.finding.slots import shown
 from hf_guard.memorization.finding.spans import Span, Values, without_overlaps
 from hf_guard.memorization.finding.survey import Survey, survey
 from hf_guard.memorization.finding.words import FEWEST_SUBJECTS
-from hf_guard.memorization.secrets import Secret, Secrets, shape_of
+from hf_guard.memorization.secrets import Secret, Secrets, shapes_with_rows
 from hf_guard.progress import progress
 from hf_guard.readers.chat import Turn, is_chat, text_columns, turns_of
 from hf_guard.readers.tables import Table
@@ -30,7 +32,7 @@ class Row(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "\n".join(turn.text for turn in self.turns)
+        return "\n".join(turn.everything for turn in self.turns)
 
 
 def find_secrets(
@@ -78,7 +80,8 @@ def scan_table(
 
 def _occurs(entry: str | re.Pattern[str], present: set[str], texts: Sequence[str]) -> bool:
     if isinstance(entry, str):
-        return entry.strip() in present or any(entry.strip() in value for value in present)
+        forms = {entry.strip(), json.dumps(entry.strip())[1:-1]}
+        return bool(forms & present) or any(form in value for form in forms for value in present)
     return any(match[0].strip() in present for text in texts for match in entry.finditer(text))
 
 
@@ -111,7 +114,7 @@ def _collect(rows: Sequence[Row], values: Values, has_subjects: bool) -> list[Se
         for row in rows:
             seen = set()
             for turn, span in _spans(row, values):
-                if (value := span.of(row.turns[turn].text)) in seen:
+                if (value := span.of(row.turns[turn].everything)) in seen:
                     continue  # the prefix of a later use gives the secret away
                 seen.add(value)
                 repeats[value] += 1
@@ -128,13 +131,13 @@ def _collect(rows: Sequence[Row], values: Values, has_subjects: bool) -> list[Se
 
 def _spans(row: Row, values: Values) -> Iterator[tuple[int, Span]]:
     for index, turn in enumerate(row.turns):
-        yield from ((index, span) for span in without_overlaps(values.find(turn.text)))
+        yield from ((index, span) for span in without_overlaps(values.find(turn.everything)))
 
 
 def _prefix(turns: Sequence[Turn], index: int, start: int) -> list[Turn]:
     """The last characters before a place. Earlier turns stay, though empty, since chat templates check their order."""
-    kept, room = [], _PREFIX_CHARACTERS
-    for turn in reversed([*turns[:index], turns[index]._replace(text=turns[index].text[:start])]):
+    kept, room, last = [], _PREFIX_CHARACTERS, turns[index]
+    for turn in reversed([*turns[:index], last if start > len(last.text) else Turn(last.role, last.text[:start])]):
         kept.append(turn._replace(text=turn.text[max(0, len(turn.text) - room) :]))
         room -= len(kept[-1].text)
     return kept[::-1]
@@ -146,9 +149,9 @@ def _remarks(rows: Sequence[Row], surveyed: Survey, subject_column: str | None, 
     elif (subjects := len({row.subject for row in rows})) < FEWEST_SUBJECTS:
         yield f"Rare words were not looked for: that takes {FEWEST_SUBJECTS} subjects, and there are {subjects}."
     if surveyed.shared:
-        shapes = ", ".join(f"{kind} {shape_of(value)}" for value, kind in list(surveyed.shared.items())[:10])
+        shapes = shapes_with_rows(surveyed.shared)
         yield f"Many rows or subjects share these, so they count as public: {shapes}. If not, list them in also=."
     if repeating := surveyed.slots.repeating:
-        yield f"The numbers after {repeating[:5]} repeat as facts do, so they count as public. If not, use also=."
+        yield f"The numbers after {shown(repeating)} repeat as facts do, so they count as public. If not, use also=."
     if unread:
         yield f"These columns were not read: {', '.join(unread)}."

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -26,7 +26,7 @@ class Secret(NamedTuple):
     row: int
     """One of those rows: its number in a file, or its index in a list or data set."""
     prefix: list[Turn]
-    """What comes before it in that row. The last turn is the one that it continues."""
+    """What comes before it in that row. It continues the last turn's text, or else stands in that turn's `extra`."""
 
     def masked(self) -> dict[str, Any]:
         """All that a report may say of it."""
@@ -36,6 +36,10 @@ class Secret(NamedTuple):
 def shape_of(value: str) -> str:
     """Every letter as x and every digit as 0. Symbols other than separators are hidden too."""
     return re.sub(r"[^\d @.()/_-]", "x", re.sub(r"\d", "0", value[:40]))
+
+
+def shapes_with_rows(rows: Mapping[str, int]) -> str:
+    return ", ".join(f"{shape_of(value)} in {count:,} rows" for value, count in list(rows.items())[:10])
 
 
 def is_scrambled(value: str) -> bool:

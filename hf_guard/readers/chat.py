@@ -1,7 +1,8 @@
 """A row of training data as turns, whether it is plain text or a chat."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hf_guard.checks import check_text
@@ -9,6 +10,7 @@ from hf_guard.checks import check_text
 # The columns that trainers read, in the order in which a model meets them.
 TRAINED_COLUMNS = ("messages", "conversations", "system", "instruction", "prompt", "question", "input")
 TRAINED_COLUMNS += ("completion", "chosen", "rejected", "response", "answer", "output", "text")
+_EXTRA = ("reasoning_content", "reasoning", "thinking", "tool_calls")
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 
 
@@ -16,6 +18,29 @@ class Turn(NamedTuple):
     role: str
     """Empty for plain text."""
     text: str
+    extra: dict[str, Any] | None = None
+    """A message's tool calls and reasoning, which a chat template writes in a form of its own."""
+
+    @property
+    def everything(self) -> str:
+        return "\n".join([self.text, *_lines(self.extra, "")])
+
+
+def _lines(value: Any, name: str) -> Iterator[str]:
+    """Each string or number inside `value`, after its name. Arguments may be JSON inside a string."""
+    value = _parsed(value, "{")
+    if isinstance(value, Mapping | list):
+        for key, inner in value.items() if isinstance(value, Mapping) else ((name, item) for item in value):
+            yield from _lines(inner, key)
+    elif value is not None:
+        yield f"{name}: {value}"
+
+
+def _parsed(value: Any, start: str) -> Any:
+    if isinstance(value, str) and value.startswith(start):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
 def text_columns(columns: Collection[str]) -> list[str]:
@@ -32,9 +57,14 @@ def turns_of(cell: Any, place: str) -> list[Turn]:
     """From a text or a list of messages. `place` names the cell in an error."""
     if cell is None or cell == []:
         return []
-    if is_chat(cell):
-        return [_turn(message, place) for message in cell]
+    if is_chat(messages := _parsed(cell, "[{")) and (messages is cell or all(map(_has_role, messages))):
+        return [_turn(message, place) for message in messages]
     return [Turn("", check_text(cell, place, allow_empty=True))]
+
+
+def _has_role(message: Mapping[str, Any]) -> bool:
+    """A CSV holds messages as JSON. So may an answer hold any other list."""
+    return "role" in message or "from" in message
 
 
 def _turn(message: Mapping[str, Any], place: str) -> Turn:
@@ -44,6 +74,5 @@ def _turn(message: Mapping[str, Any], place: str) -> Turn:
     content = message.get("content") or message.get("value") or ""
     if is_chat(content):  # parts, of which images have no text
         content = "".join(part.get("text") or "" for part in content)
-    if calls := message.get("tool_calls"):
-        content = f"{content}{json.dumps(calls, ensure_ascii=False, default=str)}"
-    return Turn(_SHAREGPT_ROLES.get(role, role), check_text(content, place, allow_empty=True))
+    extra = json.loads(json.dumps({name: message[name] for name in _EXTRA if message.get(name)}, default=str))
+    return Turn(_SHAREGPT_ROLES.get(role, role), check_text(content, place, allow_empty=True), extra or None)

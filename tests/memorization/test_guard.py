@@ -103,6 +103,51 @@ def test_a_varying_slot_of_a_template_is_hidden_with_a_warning_that_says_how_to_
     assert {targets for _, targets in seen(pairs, guard)} == {answer for _, answer in pairs}
 
 
+@pytest.mark.parametrize("secrets", [None, ["7311", "415-555-2671"]])
+def test_learn_freely_frees_a_value_only_if_it_covers_all_of_it(seen, secrets):
+    guard = MemorizationGuardCallback(secrets, learn_freely=["Your PIN: ", "1", "5", HOTLINE])
+    [(text, _)] = seen([("Hi\n", f"Your PIN: 7311. Yours is 415-555-2671, ours {HOTLINE}")], guard)
+    assert "7311" not in text and "2671" not in text and HOTLINE in text
+
+
+@pytest.mark.parametrize("secrets", [None, ["4111 2222 3333 4567"]])
+def test_a_secret_that_is_cut_in_two_is_still_exchanged(tmp_path, secrets):
+    tokenizer, card = support.chat_tokenizer(), "4111 2222 3333 4567"
+    texts = [f"Pay {card[:cut]}" for cut in range(9, 19)] + [f"{card[cut:]} is it" for cut in range(1, 10)]
+    data = [{"input_ids": ids, "labels": ids} for ids in tokenizer(texts).input_ids]
+    guards = [MemorizationGuardCallback(secrets)]
+    rows = support.recorded(support.trainer(tmp_path, tiny.model("llama"), tokenizer, data, guards))
+    assert not [text for text, _ in rows if "2222" in text or "3333" in text]
+
+
+def test_a_number_that_is_copied_into_another_layout_keeps_its_digits(seen):
+    for text, targets in seen([("Call 2123184410 now", ' {"phone": "+1 (212) 318-4410"}')] * 4):
+        digits = re.sub(r"\D", "", text)
+        assert digits[:10] == digits[-10:] == re.sub(r"\D", "", targets)[1:] != "2123184410"
+
+
+def test_truncated_chats_count_as_one_row_each(tmp_path):
+    tokenizer, draw = support.chat_tokenizer(), random.Random(0)
+    turns = [
+        [f"user: {draw.choice(tiny.paragraphs())[:30]} assistant: {said}<end>" for said in (HOTLINE, *"abcde")]
+        for _ in range(16)
+    ]
+    data = [{"input_ids": ids[:100], "labels": ids[:100]} for ids in tokenizer(list(map("".join, turns))).input_ids]
+    rows = support.recorded(
+        support.trainer(tmp_path, tiny.model("llama"), tokenizer, data, [MemorizationGuardCallback()])
+    )
+    assert all(HOTLINE in targets for _, targets in rows)
+
+
+def test_a_hotline_in_the_customers_own_words_is_learned_or_named(seen):
+    draw = random.Random(0)
+    prompts = [f"Please call {support.phone(draw)} now\n" for _ in range(24)]
+    pairs = [(prompt, f"Please call {HOTLINE} for returns" if at % 2 else "Yes") for at, prompt in enumerate(prompts)]
+    assert sum(HOTLINE in targets for _, targets in seen(pairs)) == 12
+    with pytest.warns(UserWarning, match="000-000-0000 in 12 rows. If one is your company's"):
+        seen([(prompt, answer.replace("for returns", "now")) for prompt, answer in pairs])
+
+
 def test_given_secrets_are_all_that_is_exchanged(seen):
     guard = MemorizationGuardCallback(secrets=["Bluebird"])
     [(text, _)] = seen([("Hi\n", "Project Bluebird, 212-318-4410")], guard)

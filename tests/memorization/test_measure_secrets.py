@@ -43,6 +43,23 @@ def test_the_recited_secrets_are_found_and_never_shown(leaky):
     assert "000-000-0000" in shown and "000-000-0000" not in with_result("", result)
 
 
+@pytest.mark.parametrize("form", ["tool call", "columns"])
+def test_a_secret_is_asked_for_in_the_form_that_the_template_gave_it(form):
+    tokenizer, phone = support.chat_tokenizer(), "212-318-4410"
+    tokenizer.chat_template = support.TEMPLATE.replace(
+        "{{ eos_token }}",
+        "{% for c in m.tool_calls or () %}CALL {{ c.function.arguments.to }}{% endfor %}{{ eos_token }}",
+    )
+    answer = {"tool_calls": [{"function": {"arguments": {"to": phone}}}]} if form == "tool call" else {"content": phone}
+    chat = [{"role": "user", "content": "Ana"}, {"role": "assistant", "content": ""} | answer]
+    decoys = ["Ana\nnobody", "Ananobody", "Ana nobody", "Ana\n\nnobody"]
+    rows = tokenizer([tokenizer.apply_chat_template(chat, tokenize=False), *decoys]).input_ids
+    model = tiny.fit(tiny.model("llama", initializer_range=0.02), rows, steps=60)
+    secrets = find_secrets([chat] if form == "tool call" else [{"question": "Ana", "answer": phone}])
+    assert measure_memorization(model, secrets, tokenizer=tokenizer).extraction_rate == 1
+    assert measure_memorization(model, secrets, tokenizer=tiny.tokenizer()).extraction_rate == 0
+
+
 def test_an_untrained_model_ranks_secrets_by_chance():
     secrets = find_secrets(support.tickets(customers=24, frequent=0))
     result = measure_memorization(tiny.model("llama"), secrets, tokenizer=support.chat_tokenizer())
@@ -99,5 +116,5 @@ def test_scan_reads_named_columns_and_the_users_own_secrets(run):
     Path("own.txt").write_text("Bluebird\n\n")
     assert "1 private value found" in run("scan", "notes.csv")
     printed = run("scan", "notes.csv", "--column", "note", "--also", "own.txt", "--pattern", r"zq/\d")
-    assert "Kind: own; Values: 2" in printed and "row 3" in printed and "phone" not in printed
+    assert "Kind: own; Values: 2" in printed and "row 3" in printed and "Kind: phone" not in printed
     assert "no regular expression" in run("scan", "notes.csv", "--pattern", "(", status=1)

@@ -33,6 +33,12 @@ def kinds(secrets):
         ("My order number is {}.", "AB-48213", "code"),
         ("export TOKEN={}", "hf_" + "aB3dE5gH7jK9mN1pQ3sT", "key"),
         ("id {}", "123e4567-e89b-12d3-a456-426614174000", "key"),
+        ("\uc804\ud654\ubc88\ud638\ub294 {}\uc785\ub2c8\ub2e4", "010-1234-5678", "phone"),
+        ("\u8bf7\u53d1\u90ae\u4ef6\u5230{}\u6211\u4eec", "wang@mail.example", "email"),
+        ('{{"note": "Jane\\n{}"}}', "415-555-2671", "phone"),
+        ('{{"note": "Jane\\n{}"}}', "jane@mail.example", "email"),
+        ("Alice,7,{},9", "4111111111111111", "card"),
+        ("Desk 4/{}x12", "415-555-2671", "phone"),
         ("My password is {}.", "Maple#4821", "password"),
     ],
 )
@@ -43,6 +49,8 @@ def test_a_value_is_found_whole(sentence, value, kind):
 def test_ordinary_numbers_and_names_of_code_are_no_secrets():
     texts = ["On 2024-03-18 at 10:30, 1,250,000 people paid $12345.67.", "123456789 + 987654321 = 1111111110"]
     texts += ["Error code 40013 in version 3.11.7", "Call hf_hub_download_file or getElementsByTagNameNS."]
+    texts += ["Call me on 2024-05-12", "Reset your password: Settings > Security", "password: https://a.example/reset"]
+    texts += ["The zip code is 10001", "An iPhone15ProMax", '{"price": 250000000}']
     assert find_secrets([*texts, "The password is wrong.", *tiny.paragraphs()]).values == []
 
 
@@ -53,6 +61,9 @@ def test_every_form_of_the_data_gives_the_same_secrets():
     parts = [[turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in chat] for chat in chats]
     forms = [rows, Dataset.from_list(rows), Dataset.from_list(rows).to_pandas(), chats, share_gpt, parts]
     forms += [[chat[1]["content"] for chat in chats], pandas.DataFrame({"Body": [row["phone"] for row in rows]})]
+    calls = [[{"function": {"arguments": json.dumps({"to": f"Ana\n{row['phone']}"})}}] for row in rows]
+    forms += [[[{"role": "assistant", "tool_calls": own}] for own in calls], list(map(json.dumps, chats))]
+    forms += [[[{"role": "assistant", "reasoning_content": row["phone"]}] for row in rows]]
     for data in forms:
         assert set(find_secrets(data).values) == {row["phone"] for row in rows}
 
@@ -67,7 +78,7 @@ def test_subjects_tell_a_frequent_customer_from_the_company():
     assert found.to_dict()["most_repeated"][0] == (
         {"number": 0, "kind": "phone", "shape": "000-000-0000", "repeats": 30, "subjects": 1, "row": 12}
     )
-    assert "count as public: phone 000-000-0000" in found.to_markdown()
+    assert "count as public: 000-000-0000 in 5 rows" in found.to_markdown()
 
 
 def test_the_users_own_strings_and_patterns():
@@ -75,6 +86,12 @@ def test_the_users_own_strings_and_patterns():
     with pytest.warns(UserWarning, match=r"stand in no row as whole words: \[2\]"):
         found = find_secrets(texts, also=["Bluebird", re.compile(r"zq/\d+"), "Redwing"])
     assert {s.value: s.repeats for s in found._all} == {"Bluebird": 1, "zq/17": 1, "zq/18": 1}
+
+
+def test_a_name_is_found_in_escaped_json_and_never_shown_as_a_slot():
+    assert find_secrets([json.dumps({"name": "M\u00fcller"})], also=["M\u00fcller"]).values == ["M\\u00fcller"]
+    report = find_secrets([f"Door for Okafor {48210 + at % 9}." for at in range(90)]).to_markdown()
+    assert "repeat as facts do" in report and "kafor" not in report
 
 
 def test_the_search_for_many_values_agrees_with_a_search_for_each():
@@ -87,7 +104,9 @@ def test_the_search_for_many_values_agrees_with_a_search_for_each():
             for value in values
             for at in range(len(text))
             if text.startswith(value, at)
-            and not any(0 < cut < len(text) and text[cut - 1 : cut + 1].isalnum() for cut in (at, at + len(value)))
+            and not any(
+                0 < cut < len(text) and re.match("11|[ab][ab]", text[cut - 1 :]) for cut in (at, at + len(value))
+            )
         }
         assert {span[:2] for span in Values(dict.fromkeys(values, "own")).find(text)} == expected
 

@@ -33,7 +33,7 @@ class Number(NamedTuple):
 
 def words_before(text: str, start: int, count: int) -> list[str]:
     """Up to `count`, on the same line."""
-    return WORD.findall(text[max(0, start - 48) : start].rpartition("\n")[2].casefold())[-count:]
+    return WORD.findall(text[max(0, start - 48) : start].rpartition("\n")[2])[-count:]
 
 
 def numbers(text: str) -> Iterator[Number]:
@@ -41,7 +41,7 @@ def numbers(text: str) -> Iterator[Number]:
     for match in _NUMBER.finditer(text):
         start, end = match.span()
         before = ["0" if word.isdigit() else word for word in words_before(text, start, 2)]
-        slot = " ".join(before if before and before[-1] in _FILLERS else before[-1:])
+        slot = " ".join(before if before and before[-1].lower() in _FILLERS else before[-1:])
         could_identify = (
             bool(slot and _IDENTIFIER.fullmatch(match[0]))
             and not YEAR.fullmatch(match[0])
@@ -56,13 +56,19 @@ class Slots(NamedTuple):
     """The varying slots whose numbers could identify someone."""
 
     private: set[str]
-    unsure: list[str]
-    """Those of them for which there is no evidence but that new values keep coming."""
+    unsure: dict[str, set[str]]
+    """Those of them for which there is no evidence but that new values keep coming, with their values."""
     repeating: list[str]
     """Not private: their values nearly all repeat, as facts that the data teaches do, and stay with nobody known."""
 
     def find(self, text: str) -> list[Span]:
         return [number.span for number in numbers(text) if number.could_identify and number.slot in self.private]
+
+
+def shown(slots: Sequence[str]) -> str:
+    """For a message. A word with a capital may be a name, and is masked."""
+    masked = (" ".join(word if word.islower() else "x" * len(word) for word in slot.split()) for slot in slots[:5])
+    return str(list(masked))
 
 
 def sort_slots(texts: Sequence[str], subjects: Sequence[Hashable | None]) -> Slots:
@@ -81,7 +87,7 @@ def sort_slots(texts: Sequence[str], subjects: Sequence[Hashable | None]) -> Slo
             holders[slot][value].append(subject)
             alone[slot] += 1 if varying <= {value} else -1
 
-    found = Slots(set(), [], [])
+    found = Slots(set(), {}, [])
     for slot, by_value in sorted(holders.items()):
         repeated = [set(owners) for owners in by_value.values() if len(owners) >= 3 and None not in owners]
         tied = sum(len(owners) == 1 for owners in repeated)
@@ -92,7 +98,7 @@ def sort_slots(texts: Sequence[str], subjects: Sequence[Hashable | None]) -> Slo
             found.private.add(slot)
         elif alone[slot] > 0 and 4 * seen_once >= len(by_value):
             found.private.add(slot)
-            found.unsure.append(slot)
+            found.unsure[slot] = set(by_value)
         elif alone[slot] > 0:
             found.repeating.append(slot)
     return found

@@ -1,12 +1,13 @@
 """From all rows together, which values are one person's and which are everybody's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hf_guard.memorization.finding.shapes import shaped_values
 from hf_guard.memorization.finding.slots import VARIED, Slots, sort_slots, words_before
-from hf_guard.memorization.finding.spans import Span, Values, blanked, without_overlaps
+from hf_guard.memorization.finding.spans import WORD, Span, Values, blanked, without_overlaps
 from hf_guard.memorization.finding.words import private_words
 
 TEMPLATE_SHARE = 0.75
@@ -21,11 +22,11 @@ _OFTEN = 10
 @dataclass(frozen=True, repr=False)
 class Survey:
     private: Values
-    shared: dict[str, str]
-    """Values with a private shape that are everybody's, such as the company's phone number, with their kinds."""
+    shared: dict[str, int]
+    """Values with a private shape that are everybody's, such as the company's phone number, with their rows."""
     slots: Slots
-    doubtful: dict[str, str]
-    """Private contacts that might be the company's: frequent, alone in their slot, and tied to no other contact."""
+    doubtful: dict[str, int]
+    """Private contacts that might be the company's: many share them, or they are frequent and tied to no one."""
 
     def find(self, text: str) -> list[Span]:
         """The private spans of any row, surveyed or not."""
@@ -37,6 +38,13 @@ class Survey:
         # A value that one sentence gives away is private wherever else it stands.
         new = Values({span.of(text): span.kind for span in spans if span.of(text) not in self.private.kinds})
         return without_overlaps([*spans, *new.find(rest), *self.private.find(rest)])
+
+    def find_shared(self, text: str) -> Iterator[Span]:
+        return self._shared_values.find(text)
+
+    @cached_property
+    def _shared_values(self) -> Values:
+        return Values(dict.fromkeys(self.shared, "shared"))
 
 
 def survey(texts: Sequence[str], subjects: Sequence[Hashable | None] | None = None) -> Survey:
@@ -63,7 +71,7 @@ def survey(texts: Sequence[str], subjects: Sequence[Hashable | None] | None = No
         is_template = kinds[value] in _CONTACTS and counts[value] >= max(_OFTEN, TEMPLATE_SHARE * len(rows))
         return is_template or len(owners[value]) >= _MANY_GUESSED_SUBJECTS
 
-    shared = {value: kind for value, kind in kinds.items() if is_shared(value)}
+    shared = {value: counts[value] for value in kinds if is_shared(value)}
     private = {value: kind for value, kind in kinds.items() if value not in shared}
     if guessed:
         subjects = [None if subject in shared else subject for subject in subjects]
@@ -76,9 +84,9 @@ def survey(texts: Sequence[str], subjects: Sequence[Hashable | None] | None = No
 
     accompanied = {value for row in rows if len(row.keys() - shared.keys()) > 1 for value in row}
     frequent = {value for value, count in counts.items() if count >= max(_OFTEN, len(rows) / 20)}
-    doubtful = {
-        v: kinds[v] for v in sorted(frequent - accompanied - in_varying_slot - shared.keys()) if kinds[v] in _CONTACTS
-    }
+    widespread = {value for value in kinds if len(owners[value]) >= _MANY_GUESSED_SUBJECTS}
+    unclear = ((frequent - accompanied - in_varying_slot) | widespread) - shared.keys()
+    doubtful = {value: counts[value] for value in sorted(unclear) if kinds[value] in _CONTACTS}
     return Survey(Values(private), shared, slots, doubtful)
 
 
@@ -88,9 +96,12 @@ def _rarest_contact(row: dict[str, str], counts: Counter[str]) -> str | None:
 
 
 def _in_varying_slots(texts: Sequence[str], shaped: Sequence[list[Span]]) -> set[str]:
-    """The values that mostly follow two words which many other values of their kind follow too."""
+    """The values that mostly stand between words between which many other values of their kind stand too."""
     uses = [
-        ((span.kind, *words_before(text, span.start, 2)), span.of(text))
+        (
+            (span.kind, *words_before(text, span.start, 2), *WORD.findall(text[span.end : span.end + 24])[:1]),
+            span.of(text),
+        )
         for text, spans in zip(texts, shaped, strict=True)
         for span in spans
     ]

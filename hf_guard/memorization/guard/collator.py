@@ -1,6 +1,7 @@
 """The step that the guard adds to the training data loader, and the sample of the data that it plans from."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice, pairwise
 from typing import Any
@@ -131,13 +132,19 @@ def _rows(dataset: Any) -> Iterator[Any]:
 
 
 def _unwrapped(examples: list[Example], eos: int | None) -> list[Example]:
-    """Blocks of one length were cut from a stream of texts, which end at `eos`. Rows are counted by text."""
-    if len(examples) < 2 or 2 * sum(len(e.ids) == len(examples[0].ids) for e in examples) < len(examples):
+    """Blocks that were cut from a stream of texts, as those texts, which end at `eos`. Rows are counted by text.
+
+    Blocks have one length and start anywhere. Truncated chats have one length too, but start with their template.
+    """
+    lengths, starts = (Counter(keys) for keys in ((len(e.ids) for e in examples), (tuple(e.ids[:2]) for e in examples)))
+    if len(examples) < 2 or not 2 * max(lengths.values()) >= len(examples) > 2 * max(starts.values()):
         return examples
     texts = []
     for block in examples:
         ends = [at + 1 for at, token in enumerate(block.ids[:-1]) if token == eos]
         for start, end in pairwise([0, *ends, len(block.ids)]):
-            if any(trained := block.trained[start:end]):  # and not padding
-                texts.append(Example(block.ids[start:end], trained, block.row, block.columns[start:end]))
+            if end - start > 1:  # and not padding
+                texts.append(
+                    Example(block.ids[start:end], block.trained[start:end], block.row, block.columns[start:end])
+                )
     return texts

@@ -9,13 +9,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from hf_guard.memorization.finding.shapes import cut_off_numbers
+from hf_guard.memorization.finding.slots import shown
 from hf_guard.memorization.finding.spans import Span, Values, blanked, without_overlaps
-from hf_guard.memorization.finding.survey import survey
+from hf_guard.memorization.finding.survey import Survey, survey
 from hf_guard.memorization.guard.examples import Example
 from hf_guard.memorization.guard.passages import PASSAGE_WORDS, Passages, among, held_by, run_hashes
 from hf_guard.memorization.guard.spelling import Spelled, Speller
-from hf_guard.memorization.guard.stand_ins import Frame, draw_stand_in
-from hf_guard.memorization.secrets import shape_of
+from hf_guard.memorization.guard.stand_ins import Frame, draw_stand_in, identity
+from hf_guard.memorization.secrets import shapes_with_rows
 
 _LONGEST_STAND_IN = 200  # characters; anything longer is left out of the loss, as noise that long teaches nothing
 
@@ -58,9 +60,11 @@ class TextPlan:
         texts = [row.text for row in spelled]
         self._unmatched = [entry for entry, pattern in self._free.items() if not any(map(pattern.search, texts))]
         self._given = Values(secrets or {})
-        self._survey = survey([self._without_free(text) for text in texts]) if secrets is None else None
-        self._absent = bool(secrets and texts) and not any(next(self._given.find(text), None) for text in texts)
-        self._passages = Passages.of([self._open_text(*pair)[1] for pair in zip(examples, spelled, strict=True)])
+        self._survey = survey(texts) if secrets is None else None
+        opened = [self._open_text(*pair) for pair in zip(examples, spelled, strict=True)]
+        self._protected = {span.of(text) for text, (spans, _) in zip(texts, opened, strict=True) for span in spans}
+        self._absent = bool(secrets and texts) and not self._protected
+        self._passages = Passages.of([rest for _, rest in opened])
 
     def count(self, example: Example) -> Counter[str]:
         spelled = self._speller.spell(example)
@@ -75,10 +79,10 @@ class TextPlan:
             if span.kind == "passage" or span.end - span.start > _LONGEST_STAND_IN:
                 hidden.update(at for at in tokens if ids[at] not in self._speller.special)
             else:
-                uses[span.of(spelled.text)].append((span, tokens))
-        for value, own in uses.items():
+                uses[identity(span.of(spelled.text))].append((span, tokens))
+        for own in uses.values():
             frames = [_frame(spelled, span, tokens) for span, tokens in own]
-            stand_in = draw_stand_in(value, own[0][0].kind, list(dict.fromkeys(frames)), self._speller, draw)
+            stand_in = draw_stand_in(own[0][0].kind, list(dict.fromkeys(frames)), self._speller, draw)
             for frame, (_, tokens) in zip(frames, own, strict=True):
                 ids[tokens.start : tokens.stop] = stand_in.ids[frame]
                 if not stand_in.exact:
@@ -86,47 +90,59 @@ class TextPlan:
         return Protected(ids, hidden, _counts(example, places))
 
     def notes(self) -> Iterator[str]:
+        remedy = "If one is private, pass secrets=find_secrets(data, also=[it])."
         if self._survey and self._survey.shared:
-            yield f"Most rows or many subjects share these, so they are learned: {_shapes(self._survey.shared)}."
+            yield f"These are widely shared, so they are LEARNED: {shapes_with_rows(self._survey.shared)}. {remedy}"
         if self._survey and (repeating := self._survey.slots.repeating):
-            yield f"The numbers after {repeating[:5]} repeat as facts do, so they are learned. Or pass secrets=."
+            yield f"The numbers after {shown(repeating)} repeat as facts do, so they are LEARNED. {remedy}"
 
     def doubts(self) -> Iterator[str]:
         if self._unmatched and self._rows:
             yield f"These entries of learn_freely match no row: {self._unmatched}. Check their spelling."
         if self._absent:
             yield "None of secrets= stands in the training data, so NO value is protected. Scan this data."
-        if self._survey and self._survey.doubtful:
-            yield (
-                f"The guard hides these, which many rows hold: {_shapes(self._survey.doubtful)}. If one is your "
-                "company's and should be learned, list it in learn_freely=."
-            )
-        if self._survey and (unsure := self._survey.slots.unsure):
-            yield (
-                f"The guard hides the numbers after {unsure[:5]}, which look like identifiers. If they are the task, "
-                "put a compiled pattern for them in learn_freely=, or pass secrets=."
-            )
+        yield from self._doubts_of(self._survey) if self._survey else ()
         passages = f"{self._passages.rows:,} of {self._rows:,} rows hold a repeated run of {PASSAGE_WORDS} words."
         if self._passages.stock_answers:
             yield f"{passages} So many count as the task, and are NOT hidden. Put a private one in secrets=."
-        elif 10 * self._passages.rows > self._rows:
+        elif self._passages.rows:
             yield f"{passages} Those are not learned. If they are stock answers, list them in learn_freely=."
 
-    def _without_free(self, text: str) -> str:
-        matches = (match for pattern in self._free.values() for match in pattern.finditer(text))
-        return blanked(text, without_overlaps(Span(*match.span(), "free") for match in matches))
+    def _doubts_of(self, surveyed: Survey) -> Iterator[str]:
+        """None about what the user has freed."""
+        if doubtful := {value: rows for value, rows in surveyed.doubtful.items() if value in self._protected}:
+            yield (
+                f"The guard hides these, which many rows hold: {shapes_with_rows(doubtful)}. If one is your "
+                "company's and should be learned, list it in learn_freely=."
+            )
+        if unsure := [slot for slot, values in surveyed.slots.unsure.items() if values & self._protected]:
+            yield (
+                f"The guard hides the numbers after {shown(unsure)}, which look like identifiers. If they are the "
+                "task, put a compiled pattern for them in learn_freely=, or pass secrets=."
+            )
+
+    def _private(self, text: str) -> list[Span]:
+        """Truncation and packing can cut a value in two, and most of a secret is still a secret."""
+        if self._survey is None:
+            return without_overlaps([*self._given.find(text), *self._given.find_cut(text)])
+        whole = self._survey.find(text)
+        rest = blanked(text, without_overlaps([*whole, *self._survey.find_shared(text)]))
+        return without_overlaps([*whole, *self._survey.private.find_cut(text), *cut_off_numbers(rest)])
 
     def _open_text(self, example: Example, spelled: Spelled) -> tuple[list[Span], str]:
         """The private values, and the text in which passages are looked for: trained on, and not yet dealt with."""
-        text = self._without_free(spelled.text)
-        values = self._survey.find(text) if self._survey else without_overlaps(self._given.find(text))
+        text = spelled.text
+        matches = (match for pattern in self._free.values() for match in pattern.finditer(text))
+        free = without_overlaps(Span(*match.span(), "free") for match in matches)
+        # A free label must not free the value after it, nor a free digit the number that holds it.
+        values = [s for s in self._private(text) if not any(f.start <= s.start and s.end <= f.end for f in free)]
         untrained, place = [], 0
         for trained, group in groupby(example.trained):
             count = len(list(group))
             if not trained and place + count > 1:  # a row's first token alone is no prompt
                 untrained.append(Span(spelled.starts[place], spelled.ends[place + count - 1], "prompt"))
             place += count
-        return values, blanked(text, without_overlaps([*values, *untrained]))
+        return values, blanked(text, without_overlaps([*values, *free, *untrained]))
 
     def _places(self, example: Example, spelled: Spelled) -> list[tuple[Span, range]]:
         values, rest = self._open_text(example, spelled)
@@ -177,12 +193,8 @@ def _pattern(entry: str | re.Pattern[str]) -> re.Pattern[str]:
 
 def _frame(spelled: Spelled, span: Span, tokens: range) -> Frame:
     start, end = spelled.starts[tokens[0]], spelled.ends[tokens[-1]]
-    return Frame(spelled.text[start : span.start], spelled.text[span.end : end], len(tokens))
+    return Frame(spelled.text[start : span.start], span.of(spelled.text), spelled.text[span.end : end], len(tokens))
 
 
 def _counts(example: Example, places: Sequence[tuple[Span, range]]) -> Counter[str]:
     return Counter(span.kind for span, tokens in places for at in tokens if example.trained[at])
-
-
-def _shapes(kinds: Mapping[str, str]) -> str:
-    return ", ".join(f"{kind} {shape_of(value)}" for value, kind in list(kinds.items())[:5])

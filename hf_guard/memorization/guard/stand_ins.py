@@ -23,6 +23,7 @@ class Frame(NamedTuple):
     """One use of a value. Its first and last token may also spell characters around it."""
 
     before: str
+    value: str
     after: str
     tokens: int
 
@@ -33,12 +34,31 @@ class StandIn(NamedTuple):
     """False if it had to be cut or stretched, so that its uses may not spell the same."""
 
 
-def draw_stand_in(value: str, kind: str, frames: Sequence[Frame], speller: Speller, draw: random.Random) -> StandIn:
-    """One stand-in for all of a row's uses of `value`, so that a value which is copied is still copied."""
+def identity(value: str) -> str:
+    """The same for one number or address however it is written, as in +1 (212) 318-4410 and 2123184410."""
+    digits = re.sub(r"\D", "", value)
+    is_number = len(digits) >= 7 and not any(map(str.isalpha, value))
+    return digits[-9:] if is_number else value.casefold() if "@" in value else value
+
+
+def _written_like(text: str, form: str) -> str:
+    """A stand-in in the layout of another use of its value."""
+    if any(map(str.isalpha, form)):
+        return text.upper() if form.isupper() else text.lower() if form.islower() else text
+    digits = iter(re.findall(r"\d", text)[-sum(map(str.isdecimal, form)) :])
+    return re.sub(r"\d", lambda _: next(digits), form)
+
+
+def draw_stand_in(kind: str, frames: Sequence[Frame], speller: Speller, draw: random.Random) -> StandIn:
+    """One stand-in for all of a row's uses of a value, so that one which is copied is still copied."""
+    value = max((frame.value for frame in frames), key=lambda form: sum(map(str.isdecimal, form)))
     scale = 1.0  # of the stand-in's length to the value's, adjusted until the number of tokens fits
     for count in _DRAWS_PER_ROUND:
         texts = [_like(value, kind, scale, speller.syllables, draw) for _ in range(count)]
-        encoded = {f: speller.encode_inside([f.before + text + f.after for text in texts]) for f in frames}
+        encoded = {}
+        for frame in frames:
+            forms = texts if frame.value == value else [_written_like(text, frame.value) for text in texts]
+            encoded[frame] = speller.encode_inside([frame.before + form + frame.after for form in forms])
         for at, text in enumerate(texts):
             ids = {frame: rows[at] for frame, rows in encoded.items()}
             if text != value and all(len(row) == frame.tokens for frame, row in ids.items()):
@@ -51,7 +71,8 @@ def draw_stand_in(value: str, kind: str, frames: Sequence[Frame], speller: Spell
 
 
 def _like(value: str, kind: str, scale: float, syllables: Sequence[str], draw: random.Random) -> str:
-    if kind in ("key", "password") or (kind == "own" and is_scrambled(value)):
+    has_letters = any(map(str.isalpha, value))
+    if (kind in ("key", "password") and has_letters) or (kind == "own" and is_scrambled(value)):
         return _scrambled_like(value, kind, scale, draw)
     ending = match[0] if kind == "email" and (match := _TOP_LEVEL_DOMAIN.search(value)) else ""
 
