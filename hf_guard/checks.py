@@ -1,10 +1,12 @@
 """Argument checks shared by every entry point. They run before any costly work."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 MAX_CHARACTERS = 20_000_000
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def check_text(text: object, name: str, *, allow_empty: bool = False) -> str:
@@ -12,6 +14,11 @@ def check_text(text: object, name: str, *, allow_empty: bool = False) -> str:
         raise TypeError(f"{name} is {type(text).__name__}, not a string. Pass the text itself, or remove the row.")
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"{name} has {len(text):,} characters and the limit is {MAX_CHARACTERS:,}. Split it.")
+    if not text.isascii() and (half := _SURROGATE.search(text)):
+        raise ValueError(
+            f"{name} has half of an emoji or other character ({half[0]!a}), at character {half.start():,}. A program "
+            "probably cut the text there. Remove it."
+        )
     if not allow_empty and not text.strip():
         raise ValueError(f"{name} is empty. Remove it or give it some text.")
     return text

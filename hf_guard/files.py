@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,11 @@ def digest(texts: Iterable[Any]) -> str:
     return hashlib.sha256(json.dumps(list(texts), default=str).encode()).hexdigest()
 
 
-def read_text(path: Path, *, exact: bool = False) -> str:
+def read_text(path: Path, *, exact: bool = False, opener: Callable[..., Any] = open) -> str:
     """UTF-8. Unless `exact`, a byte-order mark is dropped and every line ends in a line feed."""
     check_size(path)
     try:
-        with path.open(encoding="utf-8" if exact else "utf-8-sig", newline="" if exact else None) as file:
+        with opener(path, "rt", encoding="utf-8" if exact else "utf-8-sig", newline="" if exact else None) as file:
             text = file.read()
     except UnicodeDecodeError:
         text = "\0"
@@ -76,6 +77,18 @@ def write_text(path: PathLike, text: str, *, secret: bool = False) -> None:
 
 def envelope(kind: str, content: dict[str, Any]) -> dict[str, Any]:
     return {"format": f"hf_guard.{kind}", "version": FORMAT_VERSION, **content}
+
+
+def looks_local(name: PathLike) -> bool:
+    """Whether it exists here, or could not be a Hub id."""
+    text = os.fspath(name)
+    return Path(text).exists() or text.count("/") > 1 or bool(re.search(r"^[./~]|/$|[\\ :]", text))
+
+
+def check_model_name(name: PathLike) -> None:
+    """transformers takes a missing folder for a Hub id, and takes seconds to say so."""
+    if looks_local(name) and not Path(name).is_dir():
+        raise FileNotFoundError(f"There is no folder {name}. Give a model's folder or its Hub id.")
 
 
 def check_size(path: Path) -> None:

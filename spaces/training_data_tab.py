@@ -1,7 +1,6 @@
 """Was this text in the model's training data?"""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -11,6 +10,7 @@ from shared import INSTRUCTION_MODEL, check_length, load, on
 import hf_guard
 
 MOST_TEXT, MOST_CONTROLS, MOST_PASSAGE = 3000, 30_000, 400
+DOCUMENTS = [".txt", ".md", ".html", ".docx", ".epub", ".pdf"]
 METHODS = ("min_k_prob", "min_k_plus_plus", "loss", "zlib")
 
 
@@ -41,17 +41,10 @@ def ask(text: str, paraphrases: str) -> tuple[str, str]:
     return "\n".join(options), result.to_html(fragment=True)
 
 
-def read_upload(path: str) -> str:
-    try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("The file is not UTF-8 text. Save it again with the encoding UTF-8.") from None
-
-
 def build() -> None:
     gr.Markdown(f"Was a text in the training data of `{INSTRUCTION_MODEL}`? It is ranked among texts that were not.")
     text = gr.Textbox(FAMOUS, lines=3, label="Text")
-    upload = gr.UploadButton("Upload a text file", file_types=[".txt", ".md"], size="sm")
+    upload = gr.UploadButton("Upload a text file", file_types=DOCUMENTS, size="sm")
     with gr.Accordion("Unseen texts, and paraphrases for DE-COP", open=False):
         hint = "19 or more like yours that the model cannot have seen. These model-written ones suit the examples."
         controls = gr.Textbox(CONTROLS, lines=6, max_lines=6, label="Unseen texts, one per line", info=hint)
@@ -66,6 +59,6 @@ def build() -> None:
     scores = gr.Dataframe(headers=["Score", "Your text", "Unseen texts"], label=caption, interactive=False)
     for event in (text.input, upload.upload):  # the old paraphrases are not of the new text
         event(None, None, paraphrases, js="() => ''")
-    on(upload.upload, read_upload, [upload], [text])
+    on(upload.upload, hf_guard.read_document, [upload], [text])
     on(run.click, compare, [text, controls], [tokens, scores, verdict])
     on(run_decop.click, ask, [text, paraphrases], [paraphrases, decop])

@@ -20,21 +20,29 @@ class Cache:
             location = Path(folder).expanduser() / f"cache-v{FORMAT_VERSION}.sqlite"
             location.parent.mkdir(parents=True, exist_ok=True)
             location.touch(mode=0o600)
-        self._lock = threading.Lock()
+        self._lock, self._location = threading.Lock(), location
         self._database = sqlite3.connect(location, timeout=60, isolation_level=None, check_same_thread=False)
         weakref.finalize(self, self._database.close)
-        self._database.execute("CREATE TABLE IF NOT EXISTS entries (digest TEXT PRIMARY KEY, value TEXT)")
+        self._run("CREATE TABLE IF NOT EXISTS entries (digest TEXT PRIMARY KEY, value TEXT)")
 
     def get(self, digest: str) -> Any:
-        with self._lock:
-            row = self._database.execute("SELECT value FROM entries WHERE digest = ?", (digest,)).fetchone()
+        row = self._run("SELECT value FROM entries WHERE digest = ?", digest)
         return None if row is None else json.loads(row[0])
 
     def put(self, digest: str, value: Any) -> None:
-        with self._lock:
-            self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (digest, json.dumps(value)))
+        self._run("INSERT OR REPLACE INTO entries VALUES (?, ?)", digest, json.dumps(value))
 
     def remember(self, digest: str, compute: Callable[[], Any]) -> Any:
         if (value := self.get(digest)) is None:
             self.put(digest, value := compute())
         return value
+
+    def _run(self, statement: str, *values: str) -> Any:
+        try:
+            with self._lock:
+                return self._database.execute(statement, values).fetchone()
+        except sqlite3.DatabaseError as error:
+            raise OSError(
+                f"The cache {self._location} cannot be used ({error}). If it is damaged, delete it: it holds only work "
+                "that can be done again. Or choose another folder with --cache-dir."
+            ) from None

@@ -3,6 +3,7 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from os.path import commonprefix
 from typing import Any
 
@@ -17,10 +18,11 @@ def next_logits(
     model: Any, device: torch.device, rows: Sequence[list[int]], batch_tokens: int, share_prefixes: bool
 ) -> list[Tensor]:
     """Per row, `[vocabulary]`."""
+    by_row: dict[int, Tensor] = {}
     if share_prefixes and (cache_argument := cache_argument_of(model)):
-        by_row = dict(_by_prefix_tree(model, device, rows, cache_argument))
-    else:
-        by_row = dict(_separately(model, device, rows, batch_tokens))
+        with suppress(torch.OutOfMemoryError):  # separate rows need no key-value cache
+            by_row = dict(_by_prefix_tree(model, device, rows, cache_argument))
+    by_row = by_row or dict(_separately(model, device, rows, batch_tokens))
     return [by_row[index] for index in range(len(rows))]
 
 

@@ -9,7 +9,10 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import try_to_load_from_cache
-from transformers.utils import find_adapter_config_file
+from safetensors import SafetensorError, safe_open
+from transformers.utils import cached_file, find_adapter_config_file
+
+from hf_guard.files import check_model_name
 
 
 def is_name(model: object) -> bool:
@@ -22,13 +25,24 @@ def name_of(model: Any) -> str:
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
-    """transformers takes a missing folder for a Hub id, and its errors do not say which model failed."""
-    if not (path := Path(name)).is_dir() and (path.exists() or name.startswith((".", "/")) or name.endswith("/")):
-        raise FileNotFoundError(f"There is no folder {name}. Give a model's folder or its Hub id.")
+    """The errors of transformers do not say which model failed."""
+    check_model_name(name)
     try:
         yield
     except OSError as error:
         raise OSError(f"Could not load {name}. Check its spelling. {error}") from error
+    except SafetensorError as error:
+        fix = "Copy or save it again" if Path(name).is_dir() else f"Run `hf download {name} --force-download`"
+        raise OSError(f"{_damaged_file(name)} is cut short or damaged ({error}). {fix}.") from None
+
+
+def _damaged_file(name: str) -> str:
+    for path in sorted(Path(name).glob("*.safetensors")):
+        try:
+            safe_open(path, "pt")
+        except SafetensorError:
+            return str(path)
+    return f"A safetensors file of {name}"
 
 
 def _adapter_base(name: str) -> str | None:
@@ -79,21 +93,61 @@ def load_model(model: Any, auto_class: str | None = None) -> Any:
     if isinstance(model, torch.nn.Module):
         return model
     name = name_of(model)
-    if auto_class is None:
-        auto_class = "AutoModelForSeq2SeqLM" if load_config(name).is_encoder_decoder else "AutoModelForCausalLM"
+    auto_class = auto_class or _language_model_class(name)
     placement: dict[str, Any] = {"dtype": torch.float32}
     if torch.cuda.is_available():
         rank = os.environ.get("LOCAL_RANK")
         placement = {"dtype": "auto", "device_map": "auto" if rank is None else int(rank)}
     base = _adapter_base(name)
-    loaded = getattr(transformers, auto_class).from_pretrained(
-        base or name, use_safetensors=True, trust_remote_code=False, **placement
-    )
-    if base is None:
-        return loaded
+    with _loading(base or name):
+        loaded, report = getattr(transformers, auto_class).from_pretrained(
+            base or name, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **placement
+        )
+    if base is not None:
+        with _loading(name):
+            return _with_adapter(loaded, name)
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(
+            f"{name} has no weights for {missing[0]}, which would be random, and so would every score. "
+            f"Give a model that was saved as {type(loaded).__name__}."
+        )
+    return loaded
+
+
+def _language_model_class(name: str) -> str:
+    config = load_config(name)
+    if config.is_encoder_decoder:
+        return "AutoModelForSeq2SeqLM"
+    is_encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
+    if is_encoder:
+        raise ValueError(f"{name} is not a causal language model, and this needs next-token probabilities.")
+    reads_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    is_causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    return "AutoModelForImageTextToText" if reads_images and not is_causal else "AutoModelForCausalLM"
+
+
+def _with_adapter(base: Any, name: str) -> Any:
     from peft import PeftModel
 
-    return PeftModel.from_pretrained(loaded, name)
+    try:
+        path = cached_file(name, "adapter_model.safetensors")
+    except OSError:
+        path = None
+    if path is None:
+        raise ValueError(
+            f"{name} has no adapter_model.safetensors, and a .bin file is a pickle, which can run code. If you trust "
+            "it, load it with PeftModel.from_pretrained and save it again."
+        )
+    if base.can_generate():  # an adapter that was trained with added tokens carries the larger embeddings
+        own = next(key for key, module in base.named_modules() if module is base.get_input_embeddings())
+        with safe_open(path, "pt") as saved:
+            keys = [
+                f"base_model.model.{own}.{end}"
+                for end in ("weight", "base_layer.weight", "token_adapter.base_layer.weight")
+            ]
+            for key in set(keys) & set(saved.keys()):
+                base.resize_token_embeddings(saved.get_slice(key).get_shape()[0], mean_resizing=False)
+    return PeftModel.from_pretrained(base, name)
 
 
 def loaded_revision(model: Any) -> str | None:

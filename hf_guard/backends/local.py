@@ -1,6 +1,5 @@
 """A transformers model in this process."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
@@ -15,6 +14,7 @@ from hf_guard.backends import last_token
 from hf_guard.backends.abilities import Reduce, T, Usable
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.continuations import after_shared_prefix
+from hf_guard.backends.fingerprint import settings_checksum, weights_checksum
 from hf_guard.backends.loading import (
     check_tokenizer,
     evaluating,
@@ -31,6 +31,10 @@ from hf_guard.progress import progress
 
 MAX_WINDOW = 8192
 _TEXTS_PER_CHECK = 1024
+# A model's own defaults may steer it away from the very repetition that a test of recital looks for.
+_NO_PENALTIES: dict[str, Any] = {"num_beams": 1, "repetition_penalty": 1.0, "encoder_repetition_penalty": 1.0}
+_NO_PENALTIES |= {"no_repeat_ngram_size": 0, "encoder_no_repeat_ngram_size": 0, "min_length": 0}
+_NO_PENALTIES |= dict.fromkeys(["min_new_tokens", "bad_words_ids", "suppress_tokens", "sequence_bias"])
 _NO_THINKING = {"enable_thinking": False, "thinking": False}  # templates name it differently, and some have no switch
 
 
@@ -123,9 +127,10 @@ class LocalModel:
             raise ValueError(f"{self.name} is not a causal language model, and this needs next-token probabilities.")
         todo = [window for row, ids in enumerate(sequences) for window in windows(row, len(ids), self.window)]
         parts: dict[int, np.ndarray] = {}
+        bos = self.tokenizer.bos_token_id if self.encode(["a"])[0][0] == self.tokenizer.bos_token_id else None
 
         def run(indices: list[int]) -> list[np.ndarray]:
-            return reduce_windows(self.model, self.device, sequences, [todo[index] for index in indices], reduce)
+            return reduce_windows(self.model, self.device, sequences, [todo[index] for index in indices], reduce, bos)
 
         with self.running(), progress("Scoring", len(todo)) as bar:
             for batch in length_batches([window.stop - window.start for window in todo], self.batch_tokens):
@@ -161,6 +166,7 @@ class LocalModel:
         self.check_fits(rows, max_new_tokens)
         pad_id = self.tokenizer.pad_token_id or self.tokenizer.eos_token_id or 0
         options = {"do_sample": seed is not None, "max_new_tokens": max_new_tokens, "pad_token_id": pad_id}
+        options |= _NO_PENALTIES if seed is None else {}
 
         def run(indices: list[int]) -> list[str]:
             inputs = pad([rows[index] for index in indices], self.device, left=not self.is_encoder_decoder)
@@ -170,12 +176,7 @@ class LocalModel:
 
         def resumable(batch: list[int]) -> list[str]:
             """The generator's state is kept too, so that a resumed run samples as an unbroken one would."""
-            task = [
-                options,
-                self.model.generation_config.to_dict(),
-                random_state(self.device),
-                [rows[at] for at in batch],
-            ]
+            task = [options, random_state(self.device), [rows[at] for at in batch]]
             texts, state = self.remember(task, lambda: (halving(run, batch), random_state(self.device)))
             set_random_state(self.device, state)
             return texts
@@ -202,14 +203,11 @@ class LocalModel:
             )
 
     @cached_property
-    def _weights_sample(self) -> str:
-        """A hash of 256 evenly spaced values of each tensor: cheap, and changed by any training."""
-        hasher = hashlib.sha256()
-        for weight in self.model.parameters():
-            if not weight.is_meta:  # offloaded by a device map
-                flat = weight.detach().flatten()
-                hasher.update(flat[:: max(1, len(flat) // 256) | 1].float().cpu().numpy().tobytes())
-        return hasher.hexdigest()[:32]
+    def _checksums(self) -> dict[str, str]:
+        return {
+            "weights_checksum": weights_checksum(self.model),
+            "settings_checksum": settings_checksum(self.model, self.tokenizer),
+        }
 
     def announce(self, requests: int) -> None:
         pass
@@ -219,7 +217,7 @@ class LocalModel:
             "name": self.name + ("" if self._adapter else " (adapter off)"),
             "revision": self._revision,
             "adapters": self.model.active_adapters if self.has_adapter and self._adapter else None,
-            "weights_sample": self._weights_sample,
+            **self._checksums,
             "dtype": str(self.model.dtype),
             "tokenizer": name_of(self.tokenizer),
         }

@@ -97,10 +97,19 @@ def deferred_logits(model: Any, inputs: dict[str, Any]) -> tuple[Tensor, Callabl
 
 
 def reduce_windows(
-    model: Any, device: torch.device, sequences: Sequence[Sequence[int]], batch: Sequence[Window], reduce: Reduce
+    model: Any,
+    device: torch.device,
+    sequences: Sequence[Sequence[int]],
+    batch: Sequence[Window],
+    reduce: Reduce,
+    bos: int | None,
 ) -> list[np.ndarray]:
     """Apply `reduce` at each window's targets. The last token is only a target, so it is not fed in."""
-    inputs = pad([sequences[w.row][w.start : w.stop - 1] for w in batch], device)
+    rows = [list(sequences[w.row][w.start : w.stop - 1]) for w in batch]
+    for row, window in zip(rows, batch, strict=True):
+        if bos is not None and sequences[window.row][0] == bos:  # a model that always saw one first is lost without it
+            row[0] = bos
+    inputs = pad(rows, device)
     hidden, to_logits = deferred_logits(model, inputs)
     states = torch.cat([hidden[i, w.first_target - 1 - w.start : w.stop - 1 - w.start] for i, w in enumerate(batch)])
     targets = torch.tensor([token for w in batch for token in sequences[w.row][w.first_target : w.stop]])

@@ -49,6 +49,7 @@ def read_reply(response: Response) -> Reply:
         hidden = ((response.body.get("usage") or {}).get("completion_tokens_details") or {}).get("reasoning_tokens")
     except (AttributeError, IndexError, KeyError, TypeError):
         return Reply(cause="unreadable")
+    written = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # a token limit can halve an emoji
     text, finish = without_thinking(written), choice.get("finish_reason")
     if finish == "content_filter":
         return Reply(cause="filtered")

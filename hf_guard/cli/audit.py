@@ -8,6 +8,7 @@ from typer import Argument, Option
 from hf_guard.checks import check_alpha
 from hf_guard.cli import options
 from hf_guard.files import DEFAULT_CACHE_DIR
+from hf_guard.prose import count_words
 from hf_guard.readers.booktection import title_and_author
 from hf_guard.readers.documents import read_documents
 
@@ -15,7 +16,7 @@ _METHODS = "min_k_prob (default), min_k_plus_plus, loss, zlib, lowercase, refere
 
 
 def audit(
-    documents: Annotated[list[Path], Argument(help="txt, md, pdf or epub files, or folders of them.")],
+    documents: Annotated[list[Path], Argument(help="txt, md, html, docx, epub or pdf files, or folders of them.")],
     model: options.AnyModel,
     unseen: Annotated[
         list[Path] | None, Option(help="Like documents that the model cannot have seen: 19 or more. Repeatable.")
@@ -39,17 +40,21 @@ def audit(
     prefix_tokens: Annotated[int, Option(help="The prefix of the completion method: 32 or 50.")] = 50,
     permutations: options.Permutations = 24,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+    replace: options.Replace = False,
 ) -> None:
     """Was each document in the model's training data? Writes an HTML report."""
     methods = list(dict.fromkeys(method or ["de_cop" if base_url and not extraction else "min_k_prob"]))
     check_alpha(alpha)
+    options.check_models(None if base_url else model, tokenizer, reference_model, paraphraser)
     groups = [read_documents(paths or []) for paths in (documents, unseen, calibration)]
-    options.check_outputs(output, json, len(groups[0]) * (len(methods) + extraction))
+    options.check_outputs(output, json, replace, len(groups[0]) * (len(methods) + extraction))
     if 0 < len(groups[1]) < len(groups[0]):
         raise ValueError(
             f"That audits {len(groups[0])} documents against {len(groups[1])} unseen. Are the two swapped? "
             "--unseen takes one path: give it the folder, not a pattern."
         )
+    for name, text in (entry for group in groups for entry in group.items()):
+        print(f"Read {name}: {count_words(text):,} words, from {_start(text)!r} to {_start(text[::-1])[::-1]!r}")
 
     from hf_guard.backends.abilities import ScoresTokens
     from hf_guard.backends.opening import open_with
@@ -102,3 +107,7 @@ def audit(
     options.report_results(results, output, json, subjects)
     if not controls and not extraction and not base_url:
         print("Name unseen documents with --unseen. Without any, --extraction can still find recited spans.")
+
+
+def _start(text: str) -> str:
+    return " ".join(text.strip()[:30].split())

@@ -10,12 +10,13 @@ from typer import Argument, Option, Typer
 from hf_guard.checks import check_count
 from hf_guard.cli import options
 from hf_guard.cli.score import print_roc
-from hf_guard.files import DEFAULT_CACHE_DIR, check_writable
-from hf_guard.readers.booktection import passage_row, read_passages, title_and_author
+from hf_guard.files import DEFAULT_CACHE_DIR
+from hf_guard.readers.booktection import PREPARED_COLUMNS, passage_row, read_passages, title_and_author
 from hf_guard.readers.documents import read_documents
-from hf_guard.readers.tables import WRITABLE, write_table
+from hf_guard.readers.tables import write_table
 
 app = Typer()
+_SCORE_COLUMNS = ["ID", "Label", "passages", "de_cop"]
 
 
 @app.command()
@@ -31,9 +32,11 @@ def prepare(
     api_key_env: options.ApiKeyEnv = None,
     chat: options.Chat = True,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+    replace: options.Replace = False,
 ) -> None:
     """Cut documents into passages, and have the model write three paraphrases of each."""
-    check_writable(output, *WRITABLE)
+    options.check_models(None if base_url else model, tokenizer)
+    options.check_table_output(output, replace, lambda header: header == PREPARED_COLUMNS, PREPARED_COLUMNS)
     check_count(max_passages, "--max-passages")
     texts = read_documents(documents)
 
@@ -74,11 +77,13 @@ def score(
     api_key_env: options.ApiKeyEnv = None,
     chat: options.Chat = True,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+    replace: options.Replace = False,
 ) -> None:
     """Score each document of a table, with ROC figures where it has labels."""
-    check_writable(output, *WRITABLE)
+    options.check_models(None if base_url else model, tokenizer)
     if output.resolve() == Path(table).resolve():
         raise ValueError(f"{output} is the input. Give --output another name.")
+    options.check_table_output(output, replace, lambda header: header == _SCORE_COLUMNS, _SCORE_COLUMNS)
     found = read_passages(table, split=split)
     documents = defaultdict(list)
     for row, (name, text) in enumerate(zip(found.ids, found.texts, strict=True)):
@@ -106,7 +111,7 @@ def score(
     scores = [fmean(by_row[row] for row in rows) for rows in documents.values()]
     labels = [found.labels[rows[0]] if found.labels else None for rows in documents.values()]
     columns = zip(documents, labels, map(len, documents.values()), scores, strict=True)
-    write_table(output, [dict(zip(("ID", "Label", "passages", "de_cop"), row, strict=True)) for row in columns])
+    write_table(output, [dict(zip(_SCORE_COLUMNS, row, strict=True)) for row in columns])
     print(f"Scored {len(documents):,} documents: {output}", *result.caveats, sep="\n")
     if set(labels) == {0, 1}:
         texts = [" ".join(found.texts[row] for row in rows) for rows in documents.values()]

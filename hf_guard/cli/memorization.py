@@ -29,9 +29,10 @@ def scan(
     config: options.Config = None,
     output: options.Report = Path("scan.html"),
     json: options.Json = None,
+    replace: options.Replace = False,
 ) -> None:
     """Find the private values in training data. The report masks them."""
-    options.check_outputs(output, json)
+    options.check_outputs(output, json, replace)
     if secrets:
         check_writable(secrets, ".json", new=True)
         if json and json.resolve() == secrets.resolve():
@@ -65,9 +66,11 @@ def memorization(
     max_extraction_rate: Annotated[
         float | None, Option(help=f"Exit with {RECITES_TOO_MUCH} if a larger share is recited. 0 allows none.")
     ] = None,
+    replace: options.Replace = False,
 ) -> None:
     """Does a saved model recite the canaries or the real secrets of its training data?"""
-    options.check_outputs(output, json)
+    options.check_outputs(output, json, replace)
+    options.check_models(model, baseline_model, tokenizer)
     if max_extraction_rate is not None and not 0 <= max_extraction_rate < 1:
         raise ValueError(f"--max-extraction-rate is {max_extraction_rate:g}, but is a share below 1: 0.01 for 1%.")
     loaded = Secrets.load(canaries) if kind_of(canaries) == "secrets" else Canaries.load(canaries)

@@ -1,13 +1,14 @@
 """Options that several commands share, and what is done with them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hf_guard.files import check_writable, read_envelope, write_text
+from hf_guard.files import check_model_name, check_writable, read_envelope, write_text
+from hf_guard.readers.tables import WRITABLE, read_table
 
 if TYPE_CHECKING:
     from hf_guard.results import Result
@@ -27,6 +28,7 @@ MaxPassages = Annotated[int, Option(help="The most passages from each document."
 Split = Annotated[str, Option(help="Of a Hub data set.")]
 Config = Annotated[str | None, Option(help="Of a Hub data set.")]
 Report = Annotated[Path, Option("--output", "-o", help="The HTML report.")]
+Replace = Annotated[bool, Option("--replace", help="Write over an output file that hf-guard did not write.")]
 Json = Annotated[Path | None, Option("--json", help="Also save the result. Several are numbered.")]
 CacheDir = Annotated[Path, Option(envvar="HF_GUARD_CACHE", help="Finished work, so that a stopped run resumes.")]
 
@@ -42,9 +44,35 @@ def model_or_endpoint(model: str, base_url: str | None, api_key_env: str | None,
     return OpenAIEndpoint(model, base_url=base_url, api_key=api_key, chat=chat, cache_dir=cache_dir)
 
 
-def check_outputs(report: Path, json: Path | None, count: int = 1) -> None:
+def check_models(*names: str | None) -> None:
+    for name in filter(None, names):
+        check_model_name(name)
+
+
+def check_table_output(path: Path, replace: bool, is_ours: Callable[[list[str]], bool], columns: Sequence[str]) -> None:
+    """`is_ours` tells an earlier output by its header, which has one of `columns`."""
+    check_writable(path, *WRITABLE)
+    if path.exists() and not replace:
+        try:
+            header = list(read_table(path, columns).rows[0])
+        except ValueError:
+            header = []
+        if not (header and is_ours(header)):
+            raise _not_ours(path)
+
+
+def _not_ours(path: Path) -> FileExistsError:
+    return FileExistsError(f"{path} exists, and this command did not write it. Use another name, or add --replace.")
+
+
+def check_outputs(report: Path, json: Path | None, replace: bool, count: int = 1) -> None:
     """Before any work, and so that a slip of the hand never replaces a manuscript, a key or canaries."""
     check_writable(report, ".html", ".htm")
+    if report.exists() and not replace:
+        with report.open("rb") as file:
+            start = file.read(1000)
+        if not (start.startswith(b"<!doctype html>") and b".hf-guard" in start):
+            raise _not_ours(report)
     for path in _json_paths(json, count):
         check_writable(path, ".json")
         try:

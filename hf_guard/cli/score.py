@@ -9,21 +9,23 @@ from typer import Argument, Option
 
 from hf_guard.checks import check_fraction
 from hf_guard.cli import options
-from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, digest
-from hf_guard.readers.tables import WRITABLE, read_table, write_table
+from hf_guard.files import DEFAULT_CACHE_DIR, digest
+from hf_guard.readers.header import plain
+from hf_guard.readers.tables import read_table, write_table
 
 _ROWS_PER_BLOCK = 128
+_METHODS = ("min_k_prob", "min_k_plus_plus", "loss", "zlib", "lowercase", "reference")
 
 
 def score(
-    data: Annotated[str, Argument(help="A csv, tsv, jsonl, parquet or txt file, or a Hub data set.")],
+    data: Annotated[str, Argument(help="A table of texts or chats, a folder of them, or a Hub data set.")],
     model: options.AnyModel,
     output: Annotated[Path, Option("--output", "-o", help="csv, jsonl or parquet.")] = Path("scores.csv"),
     column: Annotated[str, Option(help="The column of texts.")] = "text",
     label_column: Annotated[str | None, Option(help="1 for seen and 0 for unseen, for ROC figures.")] = None,
     method: Annotated[
         list[str] | None,
-        Option(help="min_k_prob (default), min_k_plus_plus, loss, zlib, lowercase or reference. Repeatable."),
+        Option(help=f"{', '.join(_METHODS)}. The first is the default. Repeatable."),
     ] = None,
     k: options.K = 0.2,
     tokenizer: options.Tokenizer = None,
@@ -33,13 +35,20 @@ def score(
     base_url: options.BaseUrl = None,
     api_key_env: options.ApiKeyEnv = None,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
+    replace: options.Replace = False,
 ) -> None:
     """Add a column of membership scores per method to a table. Under `accelerate launch` the work is shared."""
-    check_writable(output, *WRITABLE)
+    options.check_models(None if base_url else model, tokenizer, reference_model)
     check_fraction(k, "--k", allow_one=True)
     if output.resolve() == Path(data).resolve():
         raise ValueError(f"{output} is the input. Give --output another name.")
-    table = read_table(data, column, split=split, config=config)
+    table, known = read_table(data, column, split=split, config=config), [*_METHODS, *(method or ())]
+
+    def is_ours(header: list[str]) -> bool:
+        """Texts, and then scores."""
+        return header[-1] in known and plain(table.or_chat(column)) in map(plain, header)
+
+    options.check_table_output(output, replace, is_ours, known)
     texts, labels = table.texts(column), table.labels(label_column) if label_column else None
     methods = list(dict.fromkeys(method or ["min_k_prob"]))
     if reference_model and "reference" not in methods:

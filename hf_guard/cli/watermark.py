@@ -1,8 +1,11 @@
 """Make a watermark key, mark text, and look for the mark."""
 
+import ast
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,11 +14,13 @@ from typer import Argument, BadParameter, Option, Typer
 from hf_guard.checks import check_alpha
 from hf_guard.cli import options
 from hf_guard.files import DEFAULT_CACHE_DIR, check_size, check_writable, read_text, write_text
+from hf_guard.readers.chat import CHAT_COLUMNS
 from hf_guard.readers.documents import read_documents
 from hf_guard.readers.tables import read_table
 from hf_guard.results import DetectionResult
 
 app = Typer()
+_NOT_PLAIN = (".docx", ".epub", ".pdf", ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson", ".gz")
 Key = Annotated[Path, Option(help="The key file.")]
 Keys = Annotated[list[Path], Option("--key", help="The key file. Repeatable: alpha is shared among the keys.")]
 Customers = Annotated[
@@ -36,6 +41,7 @@ def make_key(
 ) -> None:
     """Make a key with a random secret."""
     check_writable(path, new=True)
+    options.check_models(model, tokenizer)
     corpus = list(read_documents(texts or []).values())
 
     from hf_guard.watermark.making import WatermarkKey, fit_key
@@ -63,6 +69,12 @@ def mark(
 ) -> None:
     """Mark finished text with a CATER key."""
     check_writable(output, new=True)
+    check_size(key)
+    if path.suffix.lower() in _NOT_PLAIN:
+        raise ValueError(
+            f"{path} is not plain text or Markdown, which is all that this marks. Save it as .txt, or call "
+            "hf_guard.watermark_text on each text in it."
+        )
     text = read_text(path, exact=True)
 
     from hf_guard.watermark.cater.rewrite import watermark_text
@@ -75,7 +87,7 @@ def mark(
 
 @app.command()
 def detect(
-    outputs: Annotated[str, Argument(help="csv, tsv, jsonl, parquet, or txt with one output per line.")],
+    outputs: Annotated[str, Argument(help="A table, a folder of them, or txt with one output per line.")],
     keys: Keys,
     column: Annotated[str, Option(help="The column of outputs.")] = "text",
     prompt_column: Annotated[str | None, Option(help="By default `prompt`, if there is one. DRW needs it.")] = None,
@@ -83,19 +95,24 @@ def detect(
     output: options.Report = Path("watermark.html"),
     json: options.Json = None,
     customers: Customers = None,
+    replace: options.Replace = False,
 ) -> None:
     """Do outputs that you have collected carry the key's mark?"""
-    names = _check_inputs(keys, customers, alpha, output, json)
+    names = _check_inputs(keys, customers, alpha)
+    options.check_outputs(output, json, replace, len(keys))
     table = read_table(outputs, column)
 
     from hf_guard.watermark.detect import detect_watermark
     from hf_guard.watermark.schemes import scheme_of
 
     def test(key: Any, alpha: float) -> DetectionResult:
-        is_text = scheme_of(key)[0].outputs_are_text
-        asked = prompt_column or (table.find("prompt") if is_text else "prompt")
-        texts: list[Any] = table.texts(column, allow_empty=True) if is_text else table.values(column)
-        prompts = table.texts(asked, allow_empty=True) if asked else None
+        is_text, written = scheme_of(key)[0].outputs_are_text, table.or_chat(column)
+        in_chat = written if written in CHAT_COLUMNS else None
+        asked = prompt_column or ((table.find("prompt") or in_chat) if is_text else "prompt")
+        texts: list[Any] = [_classified(cell) for cell in table.values(written)]
+        if is_text:
+            texts = table.texts(written, allow_empty=True, roles=["assistant"])
+        prompts = table.texts(asked, allow_empty=True, roles=["system", "user", "tool"]) if asked else None
         return detect_watermark(texts, key, prompts=prompts, alpha=alpha, customers=names)
 
     _report_each_key(keys, test, alpha, output, json)
@@ -103,7 +120,7 @@ def detect(
 
 @app.command()
 def probe(
-    prompts: Annotated[str, Argument(help="csv, tsv, jsonl, parquet, or txt with one prompt per line.")],
+    prompts: Annotated[str, Argument(help="A table, a folder of them, or txt with one prompt per line.")],
     keys: Keys,
     model: options.AnyModel,
     column: Annotated[str, Option(help="The column of prompts.")] = "prompt",
@@ -120,10 +137,13 @@ def probe(
     chat: options.Chat = True,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
     customers: Customers = None,
+    replace: options.Replace = False,
 ) -> None:
     """Ask a suspect model questions: was it trained on outputs marked with the key?"""
-    names = _check_inputs(keys, customers, alpha, output, json)
-    asked = read_table(prompts, column).texts(column)
+    names = _check_inputs(keys, customers, alpha)
+    options.check_outputs(output, json, replace, len(keys))
+    options.check_models(None if base_url else model, tokenizer, reference_model)
+    asked = read_table(prompts, column).texts(column, roles=["user"])
 
     from hf_guard.watermark.detect import detect_distillation
 
@@ -137,10 +157,17 @@ def probe(
     _report_each_key(keys, test, alpha, output, json)
 
 
-def _check_inputs(keys: list[Path], customers: Path | None, alpha: float, output: Path, json: Path | None) -> list[str]:
+def _classified(cell: Any) -> Any:
+    """A CSV holds a list of probabilities, or a pipeline's result, as text."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(re.sub(r"(?<=[\d.])\s+(?=\d)", ", ", cell.strip()))  # NumPy writes no commas
+    return cell
+
+
+def _check_inputs(keys: list[Path], customers: Path | None, alpha: float) -> list[str]:
     """Before the slow imports. Returns the customers' names."""
     check_alpha(alpha)
-    options.check_outputs(output, json, len(keys))
     for path in keys:
         check_size(path)
     if customers is None:

@@ -13,6 +13,7 @@ from hf_guard.checks import check_count
 from hf_guard.files import digest
 from hf_guard.membership.passages import equal_counts, equal_excerpts, token_ends
 from hf_guard.progress import progress
+from hf_guard.prose import join_unspaced_lines, without_licence
 
 T = TypeVar("T")
 
@@ -24,8 +25,8 @@ class Document(NamedTuple):
     author: str | None = None
 
     def unwrapped(self) -> "Document":
-        """Line wrapping is an accident of the file, and would set a document apart from its controls."""
-        return self._replace(text=" ".join(self.text.split()))
+        """Line wrapping would set a document apart from its controls. So would a licence."""
+        return self._replace(text=" ".join(join_unspaced_lines(without_licence(self.text)).split()))
 
 
 @dataclass(frozen=True)

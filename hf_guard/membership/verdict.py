@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hf_guard.membership.comparability import differences
 from hf_guard.membership.measuring import Document, Measurement, Sampling
 from hf_guard.membership.passages import equal_excerpts, token_ends
+from hf_guard.prose import count_words
 from hf_guard.results import DetectionResult, Verdict
 from hf_guard.stats import controls_needed, holm, rank_p_value
 
@@ -65,7 +66,7 @@ def judge_documents(
     comparable = [document for document in controls if document not in short]
     mismatches = [_mismatch(suspect, comparable, sampling) for suspect in suspects]
 
-    results = []
+    words, results = [count_words(document.text) for document in (*suspects, *controls)], []
     for (row, method), standing, p_value in zip(tests, standings, corrected, strict=True):
         verdict, summary = _judge(standing, p_value, alpha, len(tests), mismatches[row])
         if verdict == "not_detected" and short and suspects[row] not in short:
@@ -82,6 +83,8 @@ def judge_documents(
                 caveats=(*correction, *CAVEATS),
                 details={
                     "document": suspects[row].name,
+                    "words": words[row],
+                    "unseen_words": words[len(suspects) :],
                     "unseen_scores": list(standing.controls),
                     "much_shorter_documents": [document.name for document in short],
                     "passages_per_document": standing.passages,

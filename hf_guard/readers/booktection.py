@@ -8,6 +8,7 @@ from hf_guard.readers.tables import read_table
 
 _LETTERS = "ABCD"
 _BY = "_-_"
+PREPARED_COLUMNS = [*(f"Example_{letter}" for letter in _LETTERS), "Answer", "ID", "Label", "Length"]
 
 
 class Passages(NamedTuple):
@@ -36,6 +37,5 @@ def read_passages(source: str | Path, *, split: str = "train") -> Passages:
 
 
 def passage_row(name: str, text: str, paraphrases: Sequence[str], label: int | None, length: int) -> dict[str, Any]:
-    options = {f"Example_{letter}": option for letter, option in zip(_LETTERS, (text, *paraphrases), strict=True)}
     size = {64: "small", 128: "medium", 256: "large"}.get(length, str(length))
-    return options | {"Answer": "A", "ID": name, "Label": label, "Length": size}
+    return dict(zip(PREPARED_COLUMNS, (text, *paraphrases, "A", name, label, size), strict=True))

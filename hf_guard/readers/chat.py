@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from hf_guard.checks import check_text
 
 # The columns that trainers read, in the order in which a model meets them.
-TRAINED_COLUMNS = ("messages", "conversations", "system", "instruction", "prompt", "question", "input")
+CHAT_COLUMNS = ("messages", "conversations")
+TRAINED_COLUMNS = (*CHAT_COLUMNS, "system", "instruction", "prompt", "question", "input")
 TRAINED_COLUMNS += ("completion", "chosen", "rejected", "response", "answer", "output", "text")
 _EXTRA = ("reasoning_content", "reasoning", "thinking", "tool_calls")
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
@@ -64,7 +65,7 @@ def turns_of(cell: Any, place: str) -> list[Turn]:
 
 def _has_role(message: Mapping[str, Any]) -> bool:
     """A CSV holds messages as JSON. So may an answer hold any other list."""
-    return "role" in message or "from" in message
+    return bool({"role", "from"} & message.keys() and {"content", "value", "tool_calls"} & message.keys())
 
 
 def _turn(message: Mapping[str, Any], place: str) -> Turn:

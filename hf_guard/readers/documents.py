@@ -1,100 +1,66 @@
-"""A document's prose, from txt, md, pdf or epub."""
+"""A document's prose, as it would be published."""
 
-import posixpath
 import re
-import zipfile
-from collections.abc import Callable, Sequence
-from html.parser import HTMLParser
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from urllib.parse import unquote
-from xml.etree import ElementTree
 
 from hf_guard.checks import check_text
-from hf_guard.files import MAX_FILE_BYTES, PathLike, check_size, read_text
+from hf_guard.files import PathLike, check_size, read_text
+from hf_guard.prose import join_unspaced_lines, without_licence
+from hf_guard.readers.epub import read_epub
+from hf_guard.readers.markup import read_html, read_markdown
 from hf_guard.readers.pdf import read_pdf
+from hf_guard.readers.word import read_docx
 
-_BLOCKS = {"p", "div", "br", "li", "tr", "td", "th", "blockquote", "pre", "section", *(f"h{n}" for n in range(1, 7))}
-_HIDDEN = {"script", "style", "title"}
-
-
-class _Prose(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._hidden = False
-
-    def handle_starttag(self, tag: str, _: object) -> None:
-        self._hidden = tag in _HIDDEN
-        self.parts.append("\n\n" * (tag in _BLOCKS))
-
-    def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
-        self.parts.append("\n\n" * (tag in _BLOCKS))
-
-    def handle_data(self, data: str) -> None:
-        self.parts.append("" if self._hidden else data)
-
-
-def _from_html(markup: str) -> str:
-    parser = _Prose()
-    parser.feed(markup)
-    parser.close()
-    return re.sub(r"\n\s*\n", "\n\n", "".join(parser.parts)).strip()
-
-
-def _read_markdown(path: Path) -> str:
-    from markdown_it import MarkdownIt
-
-    body = re.sub(r"\A---\n\w+:.*?\n---\n", "", read_text(path), flags=re.DOTALL)  # front matter
-    return _from_html(MarkdownIt("commonmark").enable("table").render(body))
-
-
-def _read_epub(path: Path) -> str:
-    try:
-        with zipfile.ZipFile(path) as book:
-            if sum(entry.file_size for entry in book.infolist()) > MAX_FILE_BYTES:
-                raise ValueError(f"{path} unpacks to more than {MAX_FILE_BYTES:,} bytes. Save its text as .txt.")
-            container = ElementTree.fromstring(book.read("META-INF/container.xml"))
-            root = container.findall(".//{*}rootfile")[0].attrib["full-path"]
-            package = ElementTree.fromstring(book.read(root))
-            files = {item.get("id"): unquote(item.attrib["href"]) for item in package.findall(".//{*}item")}
-            order = dict.fromkeys(files[item.get("idref")] for item in package.findall(".//{*}itemref"))
-            names = [posixpath.normpath(posixpath.join(posixpath.dirname(root), name)) for name in order]
-            return "\n\n".join(_from_html(book.read(name).decode("utf-8-sig")) for name in names)
-    except (zipfile.BadZipFile, ElementTree.ParseError, UnicodeDecodeError, KeyError, IndexError, RuntimeError):
-        raise ValueError(f"{path} is damaged, locked by DRM or not an EPUB. Save its text as .txt.") from None
-
-
-_READERS: dict[str, Callable[[Path], str]] = {
+READERS: dict[str, Callable[[Path], str]] = {
     ".txt": read_text,
-    ".md": _read_markdown,
-    ".markdown": _read_markdown,
+    ".md": read_markdown,
+    ".markdown": read_markdown,
+    ".html": read_html,
+    ".htm": read_html,
+    ".xhtml": read_html,
+    ".docx": read_docx,
+    ".epub": read_epub,
     ".pdf": read_pdf,
-    ".epub": _read_epub,
 }
+_FORMATS = "txt, md, html, docx, epub or pdf"
+_INVISIBLE = re.compile("\u00ad\n?|[\u200b\u2060\ufeff]")
 
 
 def read_document(path: PathLike) -> str:
-    """The prose of a txt, md, pdf or epub file, as the commands read it."""
+    """The prose of a txt, md, html, docx, epub or pdf file, as the commands read it.
+
+    Left out are a Project Gutenberg licence, running heads, page numbers, notes and their marks, deleted text and
+    comments.
+    """
     check_size(path := Path(path))
-    if (reader := _READERS.get(path.suffix.lower())) is None:
-        raise ValueError(f"{path} is not a txt, md, pdf or epub file. Save it as one of those.")
-    return check_text(reader(path), str(path))
+    if (reader := READERS.get(path.suffix.lower())) is None:
+        raise ValueError(f"{path} is not a {_FORMATS} file. Save it as one of those.")
+    text = join_unspaced_lines(without_licence(_INVISIBLE.sub("", reader(path))))
+    if not text.strip() and path.suffix.lower() in (".docx", ".epub"):
+        raise ValueError(f"{path} has no text. If its pages are scanned images, run OCR on them first.")
+    return check_text(text, str(path))
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Those below `folder` that end in one of `suffixes`. Any others are named, unless they are hidden."""
+    inside = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+        and not any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(folder).parts)
+    ]
+    readable = [file for file in inside if file.name.lower().endswith(tuple(suffixes))]
+    if readable and (skipped := sorted(set(inside) - set(readable))):
+        print(f"Skipping {len(skipped):,} files of other formats in {folder}, such as {skipped[0].name}.")
+    return readable
 
 
 def read_documents(paths: Sequence[Path]) -> dict[str, str]:
     """Each file's text by its name. A folder stands for every document below it."""
     files = []
     for path in paths:
-        if not path.is_dir():
-            files.append(path)
-            continue
-        inside = sorted(file for file in path.rglob("*") if file.is_file())
-        inside = [file for file in inside if not any(part.startswith(".") for part in file.relative_to(path).parts)]
-        readable = [file for file in inside if file.suffix.lower() in _READERS]
-        if not readable:
-            raise ValueError(f"{path} holds no txt, md, pdf or epub file.")
-        if skipped := [file.name for file in inside if file.suffix.lower() not in _READERS]:
-            print(f"Skipping {len(skipped)} files in {path} that are not txt, md, pdf or epub, such as {skipped[0]}.")
-        files += readable
+        if not (found := files_in(path, READERS) if path.is_dir() else [path]):
+            raise ValueError(f"{path} holds no {_FORMATS} file.")
+        files += found
     return {str(file): read_document(file) for file in files}

@@ -1,14 +1,23 @@
 """A PDF's prose, without the line wraps, hyphens and page furniture that a model never saw."""
 
+import math
 import re
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
+
+from hf_guard.prose import join_unspaced_lines
 
 MAX_PAGES = 10_000
 _FEWEST_LETTERS = 20
+_SMALL = 0.9  # of the size of a page's usual type
+_NOTE_MARK = re.compile(r"\d{1,3}|[*\u2020\u2021]")
+_PAGE_NUMBER = re.compile(r"(?i:page )?[-\u2013\[( ]*(?:\d{1,5}|[ivx]{1,6})(?: (?:of|/) \d+)?[-\u2013\]) ]*")
+_SENTENCE_END = re.compile(r"[.,;:!?\u3002\"\u201d\u2019\u2014-]$")
 
 
 def read_pdf(path: Path) -> str:
@@ -18,15 +27,44 @@ def read_pdf(path: Path) -> str:
         pages = pypdf.PdfReader(path).pages
         if len(pages) > MAX_PAGES:
             raise ValueError(f"{path} has {len(pages):,} pages and the limit is {MAX_PAGES:,}. Split it.")
-        texts = [page.extract_text() for page in pages]
-    except (pypdf.errors.PyPdfError, pypdf.errors.DependencyError) as error:
-        raise ValueError(f"{path} is damaged, locked or not a PDF ({error}). Export it again.") from None
+        texts = list(map(_without_small_print, pages))
+    except pypdf.errors.FileNotDecryptedError:
+        raise ValueError(f"{path} needs a password. Save a copy without one.") from None
+    except pypdf.errors.PyPdfError as error:
+        raise ValueError(f"{path} is damaged or not a PDF ({error}). Export it again.") from None
     blank = sum(sum(map(str.isalpha, text)) < _FEWEST_LETTERS for text in texts)
     if blank == len(texts):
         raise ValueError(f"{path} has no text, so it is probably only scanned images. Run OCR on it first.")
     if 4 * blank > len(texts):
         warnings.warn(f"{blank} of the {len(texts)} pages of {path} have no text and may be scans.", stacklevel=2)
     return unwrap(texts)
+
+
+def _without_small_print(page: Any) -> str:
+    """A page's text without note marks, which are small and stand after a word, and the small notes that they start."""
+    pieces: list[tuple[str, float]] = []
+
+    def visit(text: str, page_matrix: list[float], text_matrix: list[float], _: Any, size: float) -> None:
+        pieces.append((text, size * math.hypot(*page_matrix[2:4]) * math.hypot(*text_matrix[2:4])))
+
+    whole = page.extract_text(visitor_text=visit)
+    if "".join(text for text, _ in pieces) != whole:  # pypdf visits the text of a form twice
+        return whole
+    sizes = Counter[float]()
+    for text, size in pieces:
+        sizes[size] += len(text.strip())
+    usual = max((size for size, count in sizes.items() if 4 * count >= sizes.total()), default=0)
+    kept, marks, in_note = [], set(), False
+    for text, size in pieces:
+        start = match[0] if (match := _NOTE_MARK.match(text.strip())) else None
+        if text.strip():
+            in_note = size < _SMALL * usual and (in_note or start in marks)
+        if not in_note and size < _SMALL * usual and start == text.strip():
+            marks.add(start)
+            kept.append("\n" * ("\n" in text) or " " * text.endswith(" "))
+        elif not in_note:
+            kept.append(text)
+    return "".join(kept)
 
 
 def unwrap(pages: Sequence[str]) -> str:
@@ -41,19 +79,39 @@ def unwrap(pages: Sequence[str]) -> str:
         return hyphenated if keeps or not (closed.isalpha() and (match[2].islower() or closed.isupper())) else closed
 
     text = re.sub(r"\b(\w+)[-\u2010\u00ad]\n(\w+)", join, text)
-    return " ".join(text.replace("\u00ad", "").split())
+    return " ".join(join_unspaced_lines(text.replace("\u00ad", "")).split())
 
 
 def _without_furniture(pages: Sequence[str]) -> list[list[str]]:
-    """Drop a page's first and last lines where they are a number, or recur on a third of the pages."""
+    """Drop page numbers and running heads, from the first and last two lines of each page."""
     lines = [[line.strip() for line in page.splitlines() if line.strip()] for page in pages]
+    edges = [set(map(_shape, page[:2] + page[-2:])) for page in lines]
+    counts = Counter(edge for page in edges for edge in page)
+    offsets = Counter(offset for at, page in enumerate(lines) for offset in _number_offsets(page[:1] + page[-1:], at))
+    numbering = {offset for offset, count in offsets.items() if count >= max(3, len(pages) / 10)}
 
-    def shape(line: str) -> str:
-        return re.sub(r"\d+", "0", line)
+    def is_furniture(line: str, at: int) -> bool:
+        if _PAGE_NUMBER.fullmatch(line) or counts[_shape(line)] >= max(3, len(pages) / 3):
+            return True
+        if len(line) > 70 or (_SENTENCE_END.search(line) and not line.isupper()):
+            return False
+        # A head that changes with the chapter is on a page nearby too, or carries the page's number.
+        nearby = (edges[other] for other in (at - 2, at - 1, at + 1, at + 2) if 0 <= other < len(pages))
+        return any(_shape(line) in page for page in nearby) or bool(_number_offsets([line], at) & numbering)
 
-    edges = Counter(edge for page in lines for edge in set(map(shape, page[:2] + page[-2:])))
-    furniture = {edge for edge, count in edges.items() if count >= max(3, len(pages) / 3)} | {"0"}
-    return [
-        [line for row, line in enumerate(page) if 2 <= row < len(page) - 2 or shape(line) not in furniture]
-        for page in lines
-    ]
+    def body(page: list[str], at: int) -> list[str]:
+        start = sum(1 for _ in takewhile(lambda line: is_furniture(line, at), page[:2]))
+        end = sum(1 for _ in takewhile(lambda line: is_furniture(line, at), page[:-3:-1]))
+        return page[start : len(page) - end]
+
+    return [body(page, at) for at, page in enumerate(lines)]
+
+
+def _shape(line: str) -> str:
+    """Without the page number that a head may carry at either end."""
+    return re.sub(r"\d+", "0", line).strip("0 ")
+
+
+def _number_offsets(lines: Sequence[str], at: int) -> set[int]:
+    """Each number at an end of the lines, less the page's place in the file."""
+    return {int(number) - at for line in lines for number in re.findall(r"^\d{1,5}\b|\b\d{1,5}$", line)}

@@ -1,40 +1,47 @@
-"""Tables in and out: csv, tsv, jsonl, parquet, a text per line, or a Hub data set."""
+"""Tables in and out, from a file, a folder of files or a Hub data set."""
 
-import csv
-import io
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from hf_guard.checks import MAX_CHARACTERS, check_text
-from hf_guard.files import MAX_FILE_BYTES, atomic_path, check_size, read_text, write_text
+from hf_guard.checks import check_text
+from hf_guard.files import atomic_path, check_size, looks_local, read_text, write_text
+from hf_guard.readers.chat import CHAT_COLUMNS, turns_of
+from hf_guard.readers.delimited import read_delimited, write_csv
+from hf_guard.readers.documents import READERS, files_in, read_document
+from hf_guard.readers.header import Rows, plain
+from hf_guard.readers.records import read_dataset, read_jsonl, read_parquet
+from hf_guard.readers.workbooks import read_workbook
 
 WRITABLE = (".csv", ".jsonl", ".parquet")
-_SEPARATORS = ",;\t|"
-_TITLE_ROWS = 20
-_FORMULA = re.compile(r"'*(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@])")
+_JSON = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".json.gz")
+_READABLE = (".csv", ".tsv", ".xlsx", ".parquet", *_JSON, *READERS)
+_OTHER_FILES = (".gz", ".zip", ".xls", ".ods", ".doc", ".odt", ".rtf")
 _LABELS = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
-
-Rows = list[tuple[int, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows that are not empty, each with its number in the source. Columns are found whatever their case."""
+    """Rows that are not empty, each with its number in its file. Columns are found whatever their case."""
 
     source: str
     rows: list[dict[str, Any]]
     numbers: list[int]
+    files: Sequence[str] = ()
+    """Each row's, where the source is a folder or has several sheets."""
 
     def find(self, column: str) -> str | None:
-        found = [name for name in self.rows[0] if _plain(name) == _plain(column)]
+        found = [name for name in self.rows[0] if plain(name) == plain(column)]
         if len(found) > 1 and column not in found:
             raise ValueError(f"{self.source} has several columns like {column!r}: {found}. Name one exactly.")
         return column if column in found else next(iter(found), None)
+
+    def or_chat(self, column: str) -> str:
+        """`column`, or where the table lacks the usual one and holds chats, theirs."""
+        others = CHAT_COLUMNS if column in ("text", "prompt") else ()
+        return next((name for name in (column, *others) if self.find(name)), column)
 
     def values(self, column: str) -> list[Any]:
         if (name := self.find(column)) is None:
@@ -42,13 +49,16 @@ class Table:
         return [row[name] for row in self.rows]
 
     def place(self, row: int, column: str) -> str:
-        return f"{column!r} in row {self.numbers[row]} of {self.source}"
+        return f"{column!r} in row {self.numbers[row]} of {self.files[row] if self.files else self.source}"
 
-    def texts(self, column: str, *, allow_empty: bool = False) -> list[str]:
-        return [
-            check_text("" if text is None else text, self.place(row, column), allow_empty=allow_empty)
-            for row, text in enumerate(self.values(column))
-        ]
+    def texts(self, column: str, *, allow_empty: bool = False, roles: Sequence[str] = ()) -> list[str]:
+        """Of a chat, the turns of `roles`, or else all, each on a new line."""
+        texts, column = [], self.or_chat(column)
+        for row, cell in enumerate(self.values(column)):
+            turns = turns_of(cell, place := self.place(row, column))
+            text = "\n".join(turn.text for turn in turns if not (roles and turn.role) or turn.role in roles)
+            texts.append(check_text(text, place, allow_empty=allow_empty))
+        return texts
 
     def labels(self, column: str) -> list[int]:
         words = [str(value).strip().casefold() for value in self.values(column)]
@@ -58,103 +68,75 @@ class Table:
         return [_LABELS[word] for word in words]
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 def read_table(
     source: str | Path, column: str | Sequence[str], *, split: str = "train", config: str | None = None
 ) -> Table:
-    """`column` is one that the table must have, or several of which it has one. A CSV's header is found by it."""
-    path, suffix = Path(source), Path(source).suffix.lower()
-    columns = [column] if isinstance(column, str) else column
-    if suffix in (".csv", ".tsv"):
-        rows = _read_csv(path, columns)
-    elif suffix in (".jsonl", ".ndjson"):
-        rows = _read_jsonl(path)
-    elif suffix == ".txt":
-        rows = [(number, {columns[0]: line}) for number, line in enumerate(read_text(path).split("\n"), 1)]
-    elif path.is_file() and suffix != ".parquet":
-        raise ValueError(f"{path} is not a csv, tsv, jsonl, parquet or txt file. Save it as one of those.")
+    """`column` is one that the table must have, or several of which it has one. A header is found by it.
+
+    A txt file has a row on each line, and any other document is one row.
+    """
+    columns = [column] if isinstance(column, str) else list(column)
+    columns += CHAT_COLUMNS if columns[0] in ("text", "prompt") else ()
+    path = Path(source)
+    if path.is_dir() and split == "train" and not config and (files := _files_in(path)):
+        parts = {name: rows for file in files for name, rows in _read_file(file, columns).items()}
+    elif not path.is_dir() and (looks_local(source) or path.name.lower().endswith((*_READABLE, *_OTHER_FILES))):
+        parts = _read_file(path, columns)
     else:
-        rows = list(enumerate(_read_dataset(str(source), split, config), 1))
-    rows = [(number, row) for number, row in rows if any(v is not None and str(v).strip() for v in row.values())]
+        parts = {str(source): read_dataset(str(source), split, config)}
+
+    rows = [
+        (name, number, row) for name, own in parts.items() for number, row in own if any(map(_is_filled, row.values()))
+    ]
     if not rows:
         raise ValueError(f"{source} has no rows.")
-    blank = dict.fromkeys(name for _, row in rows for name in row)
-    return Table(str(source), [blank | row for _, row in rows], [number for number, _ in rows])
+    names, numbers, cells = (list(values) for values in zip(*rows, strict=True))
+    if len(parts) > 1:
+        cells = _with_one_spelling(cells)
+    blank = dict.fromkeys(name for row in cells for name in row)
+    return Table(str(source), [blank | row for row in cells], numbers, names)
 
 
-def _read_dataset(source: str, split: str, config: str | None) -> list[dict[str, Any]]:
-    import datasets
-    import pyarrow.parquet
+def _is_filled(cell: Any) -> bool:
+    return bool(cell.strip()) if isinstance(cell, str) else cell is not None
 
-    if source.lower().endswith(".parquet"):
-        check_size(Path(source))
-        try:
-            table = pyarrow.parquet.read_table(source)
-        except ValueError:
-            raise ValueError(f"{source} is cut short or not a Parquet file. Export it again.") from None
+
+def _with_one_spelling(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One file's "Text" is another's "text"."""
+    first: dict[str, str] = {}
+    spelling = {name: first.setdefault(plain(name), name) for name in dict.fromkeys(n for row in rows for n in row)}
+    return [{name if spelling[name] in row else spelling[name]: cell for name, cell in row.items()} for row in rows]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files, card = files_in(folder, _READABLE), folder / "README.md"
+    if card in files and any(file.suffix != ".md" for file in files):
+        print(f"Skipping {card}, which describes the data.")
+        files.remove(card)
+    return files
+
+
+def _read_file(path: Path, columns: Sequence[str]) -> dict[str, Rows]:
+    check_size(path)
+    suffix, rows = path.suffix.lower(), []
+    if suffix == ".xlsx":
+        return read_workbook(path, columns)
+    if suffix in (".csv", ".tsv"):
+        rows = read_delimited(path, columns)
+    elif path.name.lower().endswith(_JSON):
+        rows = read_jsonl(path)
+    elif suffix == ".parquet":
+        rows = read_parquet(path)
+    elif suffix == ".txt":
+        rows = [(number, {columns[0]: line}) for number, line in enumerate(read_text(path).split("\n"), 1)]
+    elif suffix in READERS:
+        rows = [(1, {columns[0]: read_document(path)})]
     else:
-        table = datasets.load_dataset(source, config, split=split).with_format("arrow")[:]
-    if table.nbytes > MAX_FILE_BYTES:
-        raise ValueError(f"{source} holds over {MAX_FILE_BYTES:,} bytes. Take a part, as in --split 'train[:1%]'.")
-    return table.to_pylist()
-
-
-def _read_jsonl(path: Path) -> Rows:
-    rows = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        try:
-            row = json.loads(line.strip() or "{}")
-        except (ValueError, RecursionError):
-            row = None
-        if not isinstance(row, dict):
-            raise ValueError(f'Line {number} of {path} is not a JSON object. Write one per line, as {{"text": "..."}}.')
-        rows.append((number, row))
-    return rows
-
-
-def _read_csv(path: Path, columns: Sequence[str]) -> Rows:
-    text = read_text(path)
-    csv.field_size_limit(MAX_CHARACTERS)
-    separator, start, header = _find_header(text, path, columns)
-    named = [name for name in header if name]
-    if len(set(named)) < len(named):
-        raise ValueError(f"{path} has two columns of the same name. Rename one.")
-    rows: Rows = []
-    number = start
-    spaced = f"{separator} " in text.split("\n", start)[start - 1]  # otherwise a leading space is part of the text
-    try:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=spaced)
-        for number, cells in islice(enumerate(reader, 1), start, None):
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise ValueError(
-                    f"Row {number} of {path} has more cells than the header. Quote text that holds {separator!r}."
-                )
-            cells = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
-            rows.append((number, {name: cell for name, cell in zip(header, cells, strict=False) if name}))
-    except csv.Error:
-        raise ValueError(f'Row {number + 1} of {path} has a stray quotation mark. Inside a text, write "".') from None
-    return rows
-
-
-def _find_header(text: str, path: Path, columns: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator, the header's row number and its names. Rows above it are a title."""
-    found = []
-    for separator in sorted(_SEPARATORS, key=lambda s: s != "\t") if path.suffix.lower() == ".tsv" else _SEPARATORS:
-        rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=separator != "\t")
-        for number, cells in enumerate(islice(rows, _TITLE_ROWS), 1):
-            if set(map(_plain, columns)) & set(map(_plain, cells)):
-                found.append((separator, number, [cell.strip() for cell in cells]))
-                break
-    if not found:
-        raise ValueError(f"{path} has no column {columns[0]!r}. Add a header, or name the column with --column.")
-    return min(found, key=lambda header: (header[1], -len(header[2])))
+        raise ValueError(f"{path} is not a csv, tsv, xlsx, jsonl, jsonl.gz, parquet or txt file. Save it as one.")
+    return {str(path): rows}
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
-    """In a CSV, text that a spreadsheet would run gets an apostrophe, which `read_table` takes off again."""
     if path.suffix.lower() == ".jsonl":
         write_text(path, "".join(json.dumps(row, default=str) + "\n" for row in rows))
     elif path.suffix.lower() == ".parquet":
@@ -163,9 +145,4 @@ def write_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
         with atomic_path(path) as partial:
             pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), partial)
     else:
-        buffer = io.StringIO()
-        csv.writer(buffer).writerows(
-            [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells]
-            for cells in (rows[0], *(row.values() for row in rows))
-        )
-        write_text(path, "\ufeff" + buffer.getvalue())  # without the mark, Excel misreads UTF-8
+        write_csv(path, rows)

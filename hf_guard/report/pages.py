@@ -47,6 +47,8 @@ def _membership(result: Saved) -> Page:
             "Unseen documents": f"{result['num_samples']:,}",
             "Passages from each": str(passages),
         }
+        | ({"Words read": f"{details['words']:,}"} if "words" in details else {})
+        | ({"Words in each unseen one": f"{min(n):,} to {max(n):,}"} if (n := details.get("unseen_words")) else {})
         | ({"Far shorter": ", ".join(short[:5])} if (short := details["much_shorter_documents"]) else {}),
         plots=[Plot(caption, partial(plots.rank_figure, result["statistic"], others))] if others else [],
     )

@@ -1,22 +1,119 @@
-import zipfile
+import html
+import random
+import re
+import unicodedata
 
+import pypdf
 import pytest
-from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.figure import Figure
+import tiny
+from made import run, write_docx, write_epub, write_pdf
 
-from hf_guard.readers.documents import read_document, read_documents
+from hf_guard import read_document
+from hf_guard.prose import count_words
+from hf_guard.readers.documents import read_documents
+from hf_guard.readers.pdf import unwrap
 
 PROSE = "The well-known harbour was extraordinary at dawn. It was well-known for its fish & chips."
+LICENCE = "This eBook is for the use of anyone anywhere. See the Project Gutenberg License."
+CHINESE = "\u6cb3\u6c34\u5f88\u51b7\uff0c\u6211\u4eec\u8d70\u4e86\u5f88\u4e45\u3002" * 9
 
 
-def write_pdf(path, pages):
-    with PdfPages(path) as pdf:
-        for lines in pages:
-            figure = Figure()
-            figure.figimage([[0, 1]])
-            for row, line in enumerate(lines):
-                figure.text(0.1, 0.9 - row / 10, line)
-            pdf.savefig(figure)
+def read(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_document(path)
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("*** START OF THE PROJECT GUTENBERG EBOOK DAWN ***", "*** END OF THE PROJECT GUTENBERG EBOOK DAWN ***"),
+        ("***START OF THIS PROJECT GUTENBERG EBOOK A LONG\nTITLE***", "***END OF THIS PROJECT GUTENBERG EBOOK***"),
+        ("*END*THE SMALL PRINT! FOR PUBLIC DOMAIN ETEXTS*Ver.04.29.93*END*", "End of the Project Gutenberg Etext"),
+        ("*** START OF THE PROJECT GUTENBERG EBOOK 1 ***\n\nProduced by a\nteam.", "End of Project Gutenberg's Dawn"),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["txt", "html"])
+def test_a_gutenberg_file_gives_only_the_book(tmp_path, start, end, suffix):
+    parts = [LICENCE, start, PROSE, end, LICENCE]
+    text = "\r\n\r\n".join(parts) if suffix == "txt" else "".join(f"<p>{html.escape(part)}</p>" for part in parts)
+    assert read(tmp_path / f"a.{suffix}", text) == PROSE
+
+
+def test_a_text_about_gutenberg_is_kept_whole(tmp_path):
+    text = "Michael Hart began it. By the end of Project Gutenberg's first decade it had few books. Then it grew."
+    assert read(tmp_path / "a.txt", text) == text
+
+
+def test_word_is_read_with_its_changes_accepted(tmp_path):
+    change = 'w:id="1" w:author="Editor"'
+    first = (
+        run("The well-known ")
+        + f"<w:del {change}><w:r><w:delText>dull </w:delText></w:r></w:del><w:ins {change}>{run('harbour')}</w:ins>"
+        + '<w:r><w:footnoteReference w:id="2"/></w:r><w:r><w:rPr><w:vanish/></w:rPr><w:t>hidden</w:t></w:r>'
+        + f"<w:moveFrom {change}>{run(' at dawn')}</w:moveFrom>{run(' was extra')}<w:r><w:softHyphen/></w:r>"
+        + f"{run('ordinary')}<w:moveTo {change}>{run(' at dawn.')}</w:moveTo>"
+    )
+    joined = f"<w:pPr><w:rPr><w:del {change}/></w:rPr></w:pPr>{run('It was well')}<w:r><w:noBreakHyphen/></w:r>"
+    last = f"<w:r><w:instrText>HYPERLINK x</w:instrText></w:r><w:hyperlink>{run('known for its')}</w:hyperlink>"
+    contents = f'<w:pPr><w:pStyle w:val="TOC1"/></w:pPr>{run("Chapter 1 ... 3")}'
+    path = write_docx(tmp_path / "a.docx", [first, contents, joined, last + run(" fish &amp; chips.")])
+    assert read_document(path) == PROSE.replace(". ", ".\n\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Put the <script> tag last. The rest is kept.",
+        "A vector<int> holds numbers. The rest is kept.",
+        "Open with <style> and close it later. So 1 < 2, and <b is no tag.",
+    ],
+)
+def test_markdown_keeps_brackets_that_are_no_markup(tmp_path, text):
+    assert read(tmp_path / "a.md", f"{text}\n\nA *second* paragraph.") == f"{text}\n\nA second paragraph."
+
+
+def test_markdown_loses_its_markup_notes_and_comments(tmp_path):
+    marked = PROSE.replace("harbour", "[**harbour**](x.html)[^1]<!-- check -->").replace("fish", "<i>fish</i>")
+    assert read(tmp_path / "a.md", f"---\ntitle: x\n---\n{marked}\n\n[^1]: A note.") == PROSE
+
+
+@pytest.mark.parametrize(
+    ("markup", "prose"),
+    [
+        ('<p>the <span epub:type="pagebreak">37</span>river</p>', "the river"),
+        ('<p>burned<a epub:type="noteref" href="#n">12</a>.</p><aside epub:type="footnote">Yes</aside>', "burned."),
+        ('<p>burned<sup><a href="notes.html#n">12</a></sup> 3 m<sup>2</sup></p>', "burned 3 m2"),
+        ("<p><ruby>\u6f22<rp>(</rp><rt>kan</rt><rp>)</rp></ruby>\u5b57</p>", "\u6f22\u5b57"),
+        ("<p>extra&shy;ordi\u00adnary</p>", "extraordinary"),
+        ("<dl><dt>Term</dt><dd>Meaning</dd></dl>", "Term\n\nMeaning"),
+        ("<p>if <![CDATA[a < b]]> then</p>", "if a < b then"),
+        ("<title>No</title><style>p {}</style><p>a <del>bad </del><i>w</i>ord<!-- no --><br>on</p>", "a word\non"),
+        ("<p>one<p>two<table><tr><td>a<td>b</table>", "one\n\ntwo\n\na\n\nb"),
+    ],
+)
+def test_html_and_epub_give_the_prose_alone(tmp_path, markup, prose):
+    assert read(tmp_path / "a.html", '<meta charset="utf-8">' + markup) == prose
+    assert read_document(write_epub(tmp_path / "a.epub", {"a.xhtml": markup})) == prose
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "iso-8859-1"])
+def test_an_epub_is_read_as_it_declares_and_in_its_order(tmp_path, encoding):
+    def chapter(text):
+        return f'<?xml version="1.0" encoding="{encoding}"?><html><body><p>{text}</p></body></html>'.encode(encoding)
+
+    accented = unicodedata.normalize("NFD", "\u00e9t\u00e9.xhtml")
+    chapters = {"cover.jpg": b"\xff\xd8", accented: chapter("Un caf\u00e9."), "a%201.xhtml": chapter("Tr\u00e8s bon.")}
+    assert read_document(write_epub(tmp_path / "a.epub", chapters)) == "Un caf\u00e9.\n\nTr\u00e8s bon."
+
+
+def test_drm_is_named_only_where_a_chapter_is_locked(tmp_path):
+    def book(locked):
+        listed = [("META-INF/encryption.xml", f'<encryption><CipherReference URI="{locked}"/></encryption>')]
+        return write_epub(tmp_path / "a.epub", {"a.xhtml": "<p>Text.</p>"}, listed)
+
+    assert read_document(book("x/font.otf")) == "Text."
+    with pytest.raises(ValueError, match="DRM"):
+        read_document(book("x/a.xhtml"))
 
 
 def test_pdf_wraps_hyphens_and_page_furniture_are_undone(tmp_path):
@@ -25,38 +122,124 @@ def test_pdf_wraps_hyphens_and_page_furniture_are_undone(tmp_path):
         ["ordinary at dawn. It was well-"],
         ["known for its", "fish & chips."],
     ]
-    write_pdf(tmp_path / "a.pdf", [["A Running Title", *body, str(page)] for page, body in enumerate(bodies, 1)])
-    assert read_document(tmp_path / "a.pdf") == PROSE
+    pages = [["A Running Title", *body, str(page)] for page, body in enumerate(bodies, 1)]
+    assert read_document(write_pdf(tmp_path / "a.pdf", pages)) == PROSE
 
 
-def test_a_scanned_pdf_says_so(tmp_path):
-    write_pdf(tmp_path / "a.pdf", [[], []])
-    with pytest.raises(ValueError, match="scanned images"):
-        read_document(tmp_path / "a.pdf")
+def test_pdf_heads_that_change_with_the_chapter_go():
+    bodies = [f"iest boat of the {word} kind left,\nand then {word} came the earl-" for word in "abcdefghijkl"]
+    heads = [head for head in ("THE RIVER", "THE SEA", "HOME", "LATER") for _ in range(3)]
+    text = unwrap([f"{head}\n{body}" for head, body in zip(heads, bodies, strict=True)])
+    assert text == "\n".join(bodies).replace("-\n", "").replace("\n", " ")
 
 
-def test_epub_chapters_come_in_reading_order(tmp_path):
-    first, second = PROSE.replace("&", "&amp;").split(". ")
-    items = '<item id="a" href="a%201.xhtml"/><item id="b" href="b.xhtml"/><itemref idref="b"/><itemref idref="a"/>'
-    with zipfile.ZipFile(tmp_path / "a.epub", "w") as book:
-        book.writestr("META-INF/container.xml", '<container><rootfile full-path="x/book.opf"/></container>')
-        book.writestr("x/book.opf", f'<package xmlns="http://www.idpf.org/2007/opf">{items}</package>')
-        book.writestr("x/a 1.xhtml", f"<title>No</title><style>p {{}}</style><p>{second}</p>")
-        book.writestr("x/b.xhtml", f"<p>{first.replace('extra', '<i>extra</i>')}.</p>")
-    assert read_document(tmp_path / "a.epub").split() == PROSE.split()
+def test_pdf_notes_and_their_marks_go(tmp_path):
+    line, rest = [("The town was burned", 10), ("12", 6)], "and nobody came back to it for many years."
+    path = write_pdf(tmp_path / "a.pdf", [[line, rest, [("12 As the chronicle says.", 8)]]])
+    assert read_document(path) == f"The town was burned {rest}"
+
+
+@pytest.mark.parametrize("password", ["", "secret"])
+def test_a_pdf_under_aes(tmp_path, password):
+    writer = pypdf.PdfWriter(clone_from=write_pdf(tmp_path / "a.pdf", [[PROSE[:49]]]))
+    writer.encrypt(password, "owner", algorithm="AES-256")
+    writer.write(path := tmp_path / "b.pdf")
+    if password:
+        with pytest.raises(ValueError, match="needs a password"):
+            read_document(path)
+    else:
+        assert read_document(path) == PROSE[:49]
+
+
+def test_a_scan_is_named_as_one(tmp_path):
+    scans = [write_pdf(tmp_path / "a.pdf", [[], []]), write_epub(tmp_path / "a.epub", {"a.xhtml": "<img src='p'/>"})]
+    for path in (*scans, write_docx(tmp_path / "a.docx", [""])):
+        with pytest.raises(ValueError, match="scanned images"):
+            read_document(path)
+
+
+def test_wrapped_chinese_reads_as_unwrapped(tmp_path):
+    wrapped = "\r\n".join(re.findall(".{1,17}", CHINESE))
+    assert read(tmp_path / "a.txt", f"{wrapped}\r\n\r\n{wrapped}") == f"{CHINESE}\n\n{CHINESE}"
+    assert count_words(CHINESE + " and two") == len(CHINESE) + 2
 
 
 def test_a_folder_of_text_and_markdown(tmp_path, capsys):
     (tmp_path / "a.TXT").write_text("\ufeff" + PROSE + "\r\n", encoding="utf-8")
-    (tmp_path / "b.md").write_text("---\ntitle: x\n---\n" + PROSE.replace("harbour", "[**harbour**](x.html)"))
-    (tmp_path / "c.docx").write_text("")
-    (tmp_path / ".hidden.txt").write_text("")
+    (tmp_path / "b.md").write_text(PROSE)
+    for name in ("c.odt", ".hidden.txt", "~$open.docx"):
+        (tmp_path / name).write_text("")
     assert [text.strip() for text in read_documents([tmp_path]).values()] == [PROSE] * 2
-    assert "c.docx" in capsys.readouterr().out
+    assert "1 files of other formats" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("name", "message"), [("a.pdf", "not a PDF"), ("a.epub", "not an EPUB"), ("a.txt", "empty")])
-def test_broken_documents(tmp_path, name, message):
-    (tmp_path / name).write_text(" \n")
+@pytest.mark.parametrize(
+    ("suffix", "message"),
+    [("pdf", "not a PDF"), ("epub", "not an EPUB"), ("docx", "not a Word"), ("txt", "empty"), ("doc", "Save it as")],
+)
+def test_broken_documents(tmp_path, suffix, message):
     with pytest.raises(ValueError, match=message):
-        read_document(tmp_path / name)
+        read(tmp_path / f"a.{suffix}", " \n")
+
+
+def random_paragraphs(draw):
+    words = [word for word in " ".join(tiny.paragraphs()[:50]).split() if word.isalpha()]
+    words += ["caf\u00e9", "x<y", "R&D", "1984", "it's", "<ok>", "(so)", "well-known", "\U0001f600"] * 30
+    return [" ".join(["The", *draw.choices(words, k=draw.randint(12, 60))]) + "." for _ in range(draw.randint(1, 12))]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_every_format_gives_the_same_words(tmp_path, seed):
+    draw = random.Random(seed)
+    paragraphs = random_paragraphs(draw)
+
+    def decorated(paragraph, forms):
+        return " ".join(draw.choice(forms).format(html.escape(word, quote=False)) for word in paragraph.split())
+
+    forms = ["{}"] * 5 + ["<em>{}</em>", '<a href="x#y">{}</a>', "{}<!-- no -->", '{}<a role="doc-noteref">7</a>']
+    page = "".join(f"<p>{decorated(paragraph, forms)}</p>" for paragraph in paragraphs)
+    lines = [line for paragraph in paragraphs for line in re.findall(r"(.{40,70}|.+)(?: |$)", paragraph)]
+    pages = ["\n".join(["Dawn", *lines[at : at + 5], str(at // 5 + 1)]) for at in range(0, len(lines), 5)]
+    found = [
+        read(tmp_path / "a.txt", "\n\n".join(paragraphs)),
+        read(tmp_path / "a.md", "\n\n".join(paragraphs)),
+        read(tmp_path / "a.html", '<meta charset="utf-8">' + page),
+        read_document(write_epub(tmp_path / "a.epub", {"a.xhtml": page})),
+        read_document(write_docx(tmp_path / "a.docx", [run(html.escape(paragraph)) for paragraph in paragraphs])),
+        *([unwrap(pages)] if len(pages) > 2 else []),
+    ]
+    assert [text.split() for text in found] == [" ".join(paragraphs).split()] * len(found)
+
+
+@pytest.mark.parametrize("suffix", ["txt", "md", "html"])
+def test_no_mix_of_markup_crashes_a_reader(tmp_path, suffix):
+    pieces = ["<", ">", "</", "<!--", "<![", "<![CDATA[", "]]>", "<a href='#'>", "<sup>", "<?", "&#", "&#x110000;", "*"]
+    pieces += ["\n", "\r", "---\n", "[^1]", "[^1]:", "`", "|", "\u00ad", "\u6cb3", " word ", "*** START OF THE ", "<p>"]
+    draw = random.Random(0)
+    for _ in range(300):
+        text = "Start\n\n" + "".join(draw.choices(pieces, k=30))
+        try:
+            assert "Start" in read(tmp_path / f"a.{suffix}", text)
+        except ValueError as error:
+            assert suffix == "html" and "<![" in text and "broken markup" in str(error)
+
+
+def test_an_undeclared_encoding_is_not_guessed(tmp_path):
+    assert read(tmp_path / "a.html", "<p>n\u00e9</p>") == "n\u00e9"
+    with pytest.raises(ValueError, match="Save it as UTF-8"):
+        read(tmp_path / "a.html", "<p>n\u00e9</p>".encode("latin-1"))
+
+
+@pytest.mark.parametrize("suffix", ["docx", "epub", "pdf"])
+def test_a_damaged_file_is_read_or_named(tmp_path, suffix):
+    write = {"docx": write_docx, "epub": write_epub, "pdf": write_pdf}[suffix]
+    content = {"docx": [run("Some text.")], "epub": {"a.xhtml": "<p>Some text.</p>"}, "pdf": [[PROSE]]}[suffix]
+    whole, draw, refusals = write(path := tmp_path / f"a.{suffix}", content).read_bytes(), random.Random(0), []
+    for _ in range(60):
+        at = draw.randrange(len(whole))
+        try:
+            read(path, whole[:at] + draw.choice([b"", draw.randbytes(20) + whole[at + 20 :]]))
+        except ValueError as error:
+            refusals.append(str(error))
+    assert refusals
+    assert all(str(path) in refusal for refusal in refusals)

@@ -1,6 +1,9 @@
 import csv
+import gzip
 import json
+import random
 
+import openpyxl
 import pytest
 
 from hf_guard.readers.booktection import read_passages, title_and_author
@@ -39,7 +42,11 @@ def test_files_as_people_save_them(tmp_path, name, content):
         ("a.csv", "text\n", "no rows"),
         ("a.jsonl", '{"text": "a"}\n{"text": ', "Line 2"),
         ("a.parquet", "text", "not a Parquet"),
-        ("a.xlsx", "text", "Save it as"),
+        ("a.xlsx", "text", "not an Excel workbook"),
+        ("a.xls", "text", "Save it as"),
+        ("a.jsonl.gz", "text", "not a gzip file"),
+        ("a.jsonl", '{"text": "a"}\n{"text": "cut \\ud83d"}', "row 2 .* half of an emoji"),
+        ("a.tsv", 'text\n"Come here\nHe left.\nA pipe of 12"\n', "one text or several"),
     ],
 )
 def test_unclear_files_get_the_cause(tmp_path, name, content, message):
@@ -61,9 +68,64 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     assert (header[0], row) == ("'=a", ["'=cmd", "'@x", "-1.5", "-2"])
 
 
-def test_a_data_set_folder_goes_through_datasets(tmp_path):
-    (tmp_path / "train.jsonl").write_text(JSONL)
-    assert read_table(tmp_path, "text").texts("text") == TEXTS
+def test_a_workbook_and_a_gzip_file(tmp_path, capsys):
+    book = openpyxl.Workbook()
+    for row in [["My export"], [], ["Text", "label"], [TEXTS[0], 1], [None, None], [TEXTS[1], False]]:
+        book.active.append(row)
+    book.create_sheet("Notes").append(["Ask about row 4"])
+    more = book.create_sheet("More")
+    more.append(["label", "text"])
+    more.append([1.0, TEXTS[2]])
+    book.save(tmp_path / "a.xlsx")
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(JSONL.encode()))
+    for name in ("a.xlsx", "a.jsonl.gz"):
+        table = read_table(tmp_path / name, "text")
+        assert (table.texts("text"), table.labels("label")) == (TEXTS, [1, 0, 1])
+    assert "Skipping the sheets ['Notes']" in capsys.readouterr().out
+
+
+def test_plain_tsv_has_a_row_on_each_line(tmp_path):
+    texts = ['"Come here', "He left.", 'A pipe of 12"', '"Yes," she said.']
+    (tmp_path / "a.tsv").write_text("id\ttext\n" + "".join(f"{at}\t{text}\n" for at, text in enumerate(texts)))
+    assert read_table(tmp_path / "a.tsv", "text").texts("text") == texts
+
+
+@pytest.mark.parametrize(("suffix", "separator"), [("csv", ","), ("csv", ";"), ("tsv", "\t")])
+@pytest.mark.parametrize("header", [["text"], ["id", "text"]])
+def test_what_a_spreadsheet_quoted_reads_back_or_is_refused(tmp_path, suffix, separator, header):
+    draw, refused = random.Random(0), 0
+    for _ in range(100):
+        texts = ["a" + "".join(draw.choices('ab ",;\t\n', [9, 9, 9, 2, 2, 2, 1, 1], k=6)) for _ in range(3)]
+        with (path := tmp_path / f"a.{suffix}").open("w", newline="") as file:
+            csv.writer(file, delimiter=separator).writerows([header, *(["1", text][-len(header) :] for text in texts)])
+        try:
+            assert read_table(path, "text").texts("text") == texts
+        except ValueError:
+            refused += 1
+    is_ambiguous = suffix == "tsv" or (header == ["text"] and separator == ";")
+    assert refused < 75 if is_ambiguous else not refused
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_chats(tmp_path, suffix):
+    chat = [{"role": "user", "content": "Hello?"}, {"role": "assistant", "content": "Hello."}]
+    write_table(path := tmp_path / f"a.{suffix}", [{"messages": chat}])
+    table = read_table(path, "text")
+    assert (table.texts("text"), table.texts("text", roles=["assistant"])) == (["Hello?\nHello."], ["Hello."])
+
+
+def test_a_folder_means_every_file_in_it(tmp_path):
+    (tmp_path / "train-ride.txt").write_text("On a train.")
+    (tmp_path / "test.csv").write_text("Text\nA test.\n")
+    (tmp_path / "z").mkdir()
+    (tmp_path / "z" / "other.jsonl").write_text(JSONL)
+    assert read_table(tmp_path, "text").texts("text") == ["A test.", "On a train.", *TEXTS]
+
+
+@pytest.mark.parametrize("name", ["x.json", "x.jsonl.gz", "x.XLSX", "x.docx", "data/x.csv"])
+def test_a_missing_file_is_not_looked_up_on_the_hub(name):
+    with pytest.raises(FileNotFoundError, match="There is no file"):
+        read_table(name, "text")
 
 
 def test_booktection_rows(tmp_path):

@@ -9,16 +9,16 @@ from hf_guard.watermark.cater.scheme import Cater
 from hf_guard.watermark.cater.uses import Reader
 from hf_guard.watermark.key import Key, check_key
 
-_IN_PARAGRAPH = r"(?:(?!\n[ \t\r]*\n).)"
+_WRAP = r"\n(?![ \t\r]*\n)"  # a line break inside a paragraph
 # An opening mark that never closes protects the rest of its paragraph or block.
 _PROTECTED = [
     re.compile(pattern, re.DOTALL | re.MULTILINE)
     for pattern in (
         r"(```|~~~).*?(?:\1|\Z)|`[^`\n]*`?",
         r"<(code|pre|script|style|blockquote|q)\b.*?(?:</\1>|\Z)|<[A-Za-z][^<>]*>",
-        rf'"{_IN_PARAGRAPH}*?(?:"|(?=\n[ \t\r]*\n)|\Z)',
-        rf"[\u201c\u00ab]{_IN_PARAGRAPH}*?(?:[\u201d\u00bb]|(?=\n[ \t\r]*\n)|\Z)",
-        rf"(?<!\w)['\u2018](?=[^\W\d]){_IN_PARAGRAPH}*?(?:['\u2019](?!\w)|(?=\n[ \t\r]*\n)|\Z)",
+        rf'"(?:[^"\n]++|{_WRAP})*+"?',
+        rf"[\u201c\u00ab](?:[^\u201d\u00bb\n]++|{_WRAP})*+[\u201d\u00bb]?",
+        rf"(?<!\w)['\u2018](?=[^\W\d])(?:[^'\u2019\n]++|['\u2019](?=\w)|{_WRAP})*+['\u2019]?",
         # Indented code, block quotations, shell prompts, and lines that look like a program.
         r"^(?: {4}|\t|>|\$ |(?:import|def|class|return|SELECT|#include) |from \S+ import )[^\n]*",
         r"^(?=[^\n]*(?:[={}]|\w\(\w*[,)](?<!\(s\))))[^\n]*",

@@ -13,6 +13,7 @@ NEIGHBOURS = {0: (), 1: (-1,), 2: (-1, 1), 3: (-2, -1, 1)}
 # A whole word after one space: never part of a compound, an identifier, a path or an address.
 _WORD = re.compile(r"(?<=\S )[^\W\d_]+(?=[.,;:!?)]{0,3}(?:\s|$))")
 _PIECE = re.compile(r"\w+|\S")
+_BLOCK, _MARGIN = 50_000, 1000  # characters
 
 
 class Use(NamedTuple):
@@ -37,6 +38,13 @@ class Reader:
 
         A synonym beside another is passed over, so that no exchange changes a condition.
         """
+        for block in range(0, len(text), _BLOCK):  # tokens take hundreds of bytes each
+            offset = max(0, block - _MARGIN)
+            for use in self._uses(text[offset : block + _BLOCK + _MARGIN]):
+                if block <= offset + use.start < block + _BLOCK:
+                    yield use._replace(start=offset + use.start, end=offset + use.end)
+
+    def _uses(self, text: str) -> Iterator[Use]:
         matches = [match for match in _WORD.finditer(text) if match[0].lower() in self.places]
         if not matches:
             return

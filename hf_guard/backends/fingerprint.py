@@ -1,0 +1,43 @@
+"""Checksums of all that can change a local model's scores, for the cache and the report."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hf_guard.files import digest
+
+SCORES_VERSION = 2
+"""Raise it whenever a change to hf_guard changes a local model's scores or answers, so that none is reused."""
+
+_NOT_SETTINGS = ("_name_or_path", "transformers_version", "inference_mode", "use_cache", "padding", "truncation")
+
+
+def weights_checksum(model: Any) -> str:
+    """Of every byte: new rows for a few added tokens would escape any sample."""
+    sums = []
+    for name, tensor in model.state_dict().items():
+        if isinstance(tensor, torch.Tensor) and not tensor.is_meta:
+            sums.append((name, zlib.crc32(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)))
+    if any(weight.is_meta for weight in model.parameters()):  # offloaded to disk, so their files stand for them
+        sums += [
+            (file.name, file.stat().st_mtime_ns) for file in sorted(Path(model.name_or_path).glob("*.safetensors"))
+        ]
+    return digest(sums)[:32]
+
+
+def settings_checksum(model: Any, tokenizer: Any) -> str:
+    configs = [model.config, getattr(model, "generation_config", None), *getattr(model, "peft_config", {}).values()]
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    parts = [config.to_dict() for config in configs if config] + [json.loads(backend.to_str()) if backend else {}]
+    settings = [
+        SCORES_VERSION,
+        [{name: value for name, value in part.items() if name not in _NOT_SETTINGS} for part in parts],
+        [module.scaling for module in model.modules() if hasattr(module, "lora_A")],
+        [tokenizer.chat_template, tokenizer.special_tokens_map, None if backend else sorted(tokenizer.get_vocab())],
+    ]
+    return digest(
+        [json.dumps(settings, default=lambda value: sorted(value) if isinstance(value, set) else str(value))]
+    )[:32]

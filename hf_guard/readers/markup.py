@@ -1,0 +1,87 @@
+"""The prose of HTML and Markdown."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hf_guard.files import read_text
+
+_BLOCKS = {"p", "div", "li", "dt", "dd", "tr", "td", "th", "blockquote", "pre", "section", "article", "aside", "hr"}
+_BLOCKS |= {"caption", "figcaption", "address", "header", "footer", "summary", *(f"h{n}" for n in range(1, 7))}
+_OF_A_PAGE = {"script", "style", "title", "template", "noscript", "nav", "svg"}
+_HIDDEN_TAGS = _OF_A_PAGE | {"del", "rt", "rp", "annotation"}
+# As an epub:type, a class, or an ARIA role after "doc-". The classes are those of pandoc and Project Gutenberg.
+_HIDDEN_KINDS = {"pagebreak", "pagenum", "noteref", "fnanchor", "footnote-ref", "backlink", "toc", "pg-boilerplate"}
+_HIDDEN_KINDS |= {"footnote", "footnotes", "endnote", "endnotes", "rearnote", "rearnotes", "copyright-page"}
+_NOTE_MARK = re.compile(r"\[?(?:\d{1,3}|[*\u2020\u2021])\]?")
+_NEVER_CLOSED = {"br", "hr", "img", "wbr", "p", "li"}
+_LITERAL = "\ufdd0"  # not a character, so no text has it
+
+
+def prose_of_html(markup: str | bytes, path: Path) -> str:
+    """Bytes are UTF-8, unless the document declares otherwise. Left to itself, BeautifulSoup would guess."""
+    from bs4 import BeautifulSoup, ParserRejectedMarkup
+    from bs4.dammit import EncodingDetector
+
+    try:
+        if isinstance(markup, bytes):
+            data, marked = EncodingDetector.strip_byte_order_mark(markup)
+            markup = data.decode(marked or EncodingDetector.find_declared_encoding(data, is_html=True) or "utf-8")
+        # The added tag keeps BeautifulSoup from warning that a short text looks like a file name, or like XML.
+        text = "".join(_pieces(BeautifulSoup(f"<html>{markup}", "html.parser")))
+    except (UnicodeError, LookupError):
+        raise ValueError(f"{path} is not UTF-8, nor in an encoding that it declares. Save it as UTF-8.") from None
+    except ParserRejectedMarkup:
+        raise ValueError(f"{path} has broken markup that starts with '<!'. Mend that, or save it as .txt.") from None
+    paragraphs = (paragraph.strip() for paragraph in re.split(r"\n[^\S\n]*\n", text))
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _pieces(root: Any) -> Iterator[str]:
+    """With a stack, as tags that are never closed nest deeper than Python recurses."""
+    from bs4 import CData, NavigableString, Tag
+
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if type(node) in (str, NavigableString, CData):
+            yield str(node).replace("\r\n", "\n")
+        elif isinstance(node, Tag) and not _is_hidden(node):
+            edge = "\n\n" if node.name in _BLOCKS else "\n" if node.name == "br" else ""
+            waiting += [edge * (node.name != "br"), *reversed(node.contents), edge]
+
+
+def _is_hidden(tag: Any) -> bool:
+    kinds = f"{tag.get('epub:type', '')} {tag.get('role', '').replace('doc-', '')}".split()
+    if tag.name in _HIDDEN_TAGS or tag.has_attr("hidden") or _HIDDEN_KINDS & {*kinds, *tag.get_attribute_list("class")}:
+        return True
+    if tag.name != "a" or "#" not in tag.get("href", ""):
+        return False
+    is_raised = tag.parent.name == "sup" or tag.sup is not None or tag.get_text().startswith("[")
+    return is_raised and bool(_NOTE_MARK.fullmatch(tag.get_text().strip()))
+
+
+def read_html(path: Path) -> str:
+    return prose_of_html(path.read_bytes(), path)
+
+
+def read_markdown(path: Path) -> str:
+    from markdown_it import MarkdownIt
+    from mdit_py_plugins.footnote import footnote_plugin
+
+    body = re.sub(r"\A---\n[\w-]+:.*?\n---\n", "", read_text(path), flags=re.DOTALL)  # front matter
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(footnote_plugin, inline=False)
+    return prose_of_html(parser.render(_with_literal_brackets(body)), path).replace(_LITERAL, "<")
+
+
+def _with_literal_brackets(markdown: str) -> str:
+    """In `vector<int>` and "Put the <script> tag last", an author means the brackets, and no markup."""
+    closed = {name.lower() for name in re.findall(r"</([A-Za-z][\w-]*)>", markdown)}
+
+    def bracket(tag: re.Match[str]) -> str:
+        name, line = tag[1].lower(), markdown[max(0, tag.start() - 4) : tag.start()].rpartition("\n")[2]
+        in_a_sentence = bool(line.strip()) and name in _OF_A_PAGE
+        return "<" if name in _NEVER_CLOSED or (name in closed and not in_a_sentence) else _LITERAL
+
+    return re.sub(r"<(?=([A-Za-z][\w-]{0,30}(?=[\s/>])|\?|!(?!--)))", bracket, markdown)

@@ -1,0 +1,54 @@
+"""An Excel workbook's rows, with each cell as text, as a CSV export would give them."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from hf_guard.files import MAX_FILE_BYTES
+from hf_guard.readers.archives import check_archive, too_large
+from hf_guard.readers.header import TITLE_ROWS, Rows, find_header, named_rows, no_column
+
+
+def read_workbook(path: Path, columns: Sequence[str]) -> dict[str, Rows]:
+    """Every sheet that has one of `columns`, by a name for messages."""
+    check_archive(path, "an Excel workbook", most_markup=MAX_FILE_BYTES)
+    try:
+        sheets = _cells(path)
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, OSError):
+        raise ValueError(f"{path} is damaged or not an Excel workbook. Save it again as .xlsx.") from None
+    found, skipped = {}, []
+    for title, rows in sheets.items():
+        if header := find_header(rows[:TITLE_ROWS], columns):
+            (start, names), source = header, f"{path} (sheet {title!r})" if len(sheets) > 1 else str(path)
+            names += [""] * (max(map(len, rows)) - len(names))
+            found[source] = named_rows(names, islice(enumerate(rows, 1), start, None), source, "")
+        elif any(map(any, rows)):
+            skipped.append(title)
+    if not found:
+        raise no_column(path, columns)
+    if skipped:
+        print(f"Skipping the sheets {skipped} of {path}, which have no column {columns[0]!r}.")
+    return found
+
+
+def _cells(path: Path) -> dict[str, list[list[str]]]:
+    import openpyxl
+
+    size = 0
+
+    def rows_of(sheet: Any) -> Iterator[list[str]]:
+        nonlocal size
+        sheet.reset_dimensions()  # some programs write wrong ones, and rows past them would be dropped
+        for row in sheet.iter_rows(values_only=True):
+            cells = ["" if cell is None else str(cell).replace("_x000D_", "") for cell in row]
+            size += sum(map(len, cells)) + 8 * len(cells) + 64  # many cells can share one stored string
+            if size > MAX_FILE_BYTES:
+                raise too_large(path)
+            yield cells
+
+    with path.open("rb") as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        return {sheet.title: list(rows_of(sheet)) for sheet in book.worksheets}
