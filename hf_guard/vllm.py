@@ -147,9 +147,8 @@ def _load_key(model_config: Any) -> Key:
 
 
 def _warn_of_raw_logprobs(model_config: Any) -> None:
-    if getattr(model_config, "max_logprobs", 0) != 0 and getattr(model_config, "logprobs_mode", "raw").startswith(
-        "raw"
-    ):
+    are_unmarked = getattr(model_config, "logprobs_mode", "raw").startswith("raw")
+    if are_unmarked and getattr(model_config, "max_logprobs", 0) != 0:
         warnings.warn(
             "Clients can ask this server for unmarked log-probabilities, and for beam search, which decodes from them. "
             "Start it with --max-logprobs 0 to refuse both.",

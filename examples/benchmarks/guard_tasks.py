@@ -2,7 +2,7 @@
 
 pythia-70m gets LoRA of rank 16 on all linear layers, with loss on the answer. For speed, its
 vocabulary is cut to the commonest tokens, all numbers and what the data needs. The trainer sees token ids alone.
-Name runs as TASK:ARM:SEED to do only those. Seed 0 was used for tuning, and is not reported.
+Name runs as TASK:ARM:SEED to do only those. Lower seeds than those in SEEDS were used for tuning.
 """
 
 import json
@@ -21,7 +21,8 @@ from transformers import DataCollatorForSeq2Seq, PreTrainedTokenizerFast, Traine
 from hf_guard import MemorizationGuardCallback, find_secrets
 
 MODEL, COMMONEST_TOKENS = "EleutherAI/pythia-70m", 3000
-BATCH, SEEDS = 8, (1, 2, 3)
+BATCH = 8
+SEEDS = {"tickets": (2, 3, 4), "repairs": (1, 2, 3), "figures": (1, 2, 3)}
 SCHEDULES = {"tickets": (2e-3, 3), "repairs": (1e-3, 4), "figures": (2e-3, 5)}  # the learning rate and the epochs
 GUARDS = ("none", "guard", "guard-secrets")
 # Each task's data, its scores, the fields of a row that are secret, and its arms.
@@ -174,7 +175,7 @@ def table_row(arm, runs):
 
 if __name__ == "__main__":
     arguments = parser(__doc__, wikitext=False)
-    everything = [f"{task}:{arm}:{seed}" for task, (*_, arms) in TASKS.items() for arm in arms for seed in SEEDS]
+    everything = [f"{task}:{arm}:{seed}" for task in TASKS for arm in TASKS[task][-1] for seed in SEEDS[task]]
     arguments.add_argument("runs", nargs="*", default=everything)
     results = {}
     for task, arm, seed in (name.split(":") for name in arguments.parse_args().runs):

@@ -36,7 +36,11 @@ def processors(cater_key):
     vocabulary.pre_tokenizer = pre_tokenizers.Whitespace()
     key = WatermarkKey.for_ginsew(None, tokenizer=PreTrainedTokenizerFast(tokenizer_object=vocabulary))
     cater = {"cater": CATERLogitsProcessor(WatermarkKey.load(cater_key))} if cater_key else {}
-    return {"ginsew": GINSEWLogitsProcessor(key)} | cater
+    nucleus = {
+        "ginsew, top-p": GINSEWLogitsProcessor(key, temperature=0.7, top_p=0.9),
+        "ginsew, top-p without top-k": GINSEWLogitsProcessor(key, temperature=0.7, top_p=0.9, top_k=0),
+    }
+    return {"ginsew": GINSEWLogitsProcessor(key)} | nucleus | cater
 
 
 def step(cater_key):

@@ -9,8 +9,8 @@ from hf_guard.checks import check_text
 
 # The columns that trainers read, in the order in which a model meets them.
 CHAT_COLUMNS = ("messages", "conversations")
-TRAINED_COLUMNS = (*CHAT_COLUMNS, "system", "instruction", "prompt", "question", "input")
-TRAINED_COLUMNS += ("completion", "chosen", "rejected", "response", "answer", "output", "text")
+_ASKED = ("system", "instruction", "prompt", "question", "input")
+TRAINED_COLUMNS = (*CHAT_COLUMNS, *_ASKED, "completion", "chosen", "rejected", "response", "answer", "output", "text")
 _EXTRA = ("reasoning_content", "reasoning", "thinking", "tool_calls")
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 
@@ -72,7 +72,7 @@ def _turn(message: Mapping[str, Any], place: str) -> Turn:
     role = message.get("role") or message.get("from")
     if not isinstance(role, str):
         raise ValueError(f'{place} has a message with no role. Write each as {{"role": "user", "content": "..."}}.')
-    content = message.get("content") or message.get("value") or ""
+    content: Any = message.get("content") or message.get("value") or ""
     if is_chat(content):  # parts, of which images have no text
         content = "".join(part.get("text") or "" for part in content)
     extra = json.loads(json.dumps({name: message[name] for name in _EXTRA if message.get(name)}, default=str))

@@ -2,6 +2,7 @@ import base64
 import dataclasses
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -112,3 +113,11 @@ def test_no_text_and_no_file_name_reaches_a_card():
     assert cater.details["examples"][0][0].strip() not in card
     with pytest.raises(ValueError, match="holds the audited text"):
         with_result("", sample("tokens"))
+
+
+def test_no_private_path_or_address_reaches_a_card():
+    result = sample("membership")
+    private = result.provenance | {"model": {"name": "/home/me/unreleased", "base_url": "http://10.0.0.7/v1"}}
+    card = with_result("", dataclasses.replace(result, provenance=private))
+    assert result.provenance["document_sha256"] in card
+    assert not {"unreleased", "10.0.0.7"} & set(re.findall(r"[\w.]+", card))

@@ -12,8 +12,9 @@ from hf_guard import detect_training_data, measure_extraction
 from hf_guard.backends.local import LocalModel
 from hf_guard.membership.audit import audit
 from hf_guard.membership.comparability import differences, first_copy
-from hf_guard.membership.measuring import Document, Sampling
+from hf_guard.membership.measuring import Document, Measurement, Sampling
 from hf_guard.membership.methods import Loss, ZlibRatio
+from hf_guard.membership.verdict import judge_documents
 
 SEEN, *UNSEEN = tiny.documents(61)
 
@@ -38,6 +39,7 @@ def test_of_twenty_unseen_documents_each_rank_comes_once(trained, tmp_path):
         for text in group
     ]
     assert sorted(result.p_value for result in results) == pytest.approx(np.arange(1, 21) / 20)
+    assert all(result.verdict != "detected" for result in results if result.p_value > 0.05)
     assert all("does not clear" in result.summary for result in results if result.verdict == "not_detected")
 
 
@@ -83,6 +85,18 @@ def test_two_methods_need_twice_the_controls(trained, count, verdict):
         trained, [Document("d", SEEN)], controls, methods=[Loss(), ZlibRatio()], alpha=0.05, sampling=Sampling()
     )
     assert [(result.verdict, result.p_value) for result in results] == [(verdict, 2 / (count + 1))] * 2
+    assert ("needs 39" in results[0].summary) == (count == 19)
+
+
+@pytest.mark.parametrize(
+    ("score", "unanswered", "verdict"),
+    [(19.5, [0] * 20, "detected"), (17.5, [0] * 20, "not_detected"), (19.5, [0] + [0.3] * 19, "inconclusive")],
+    ids=["first", "second", "the controls were refused"],
+)
+def test_only_a_first_rank_among_answered_controls_accuses(score, unanswered, verdict):
+    suspect, *controls = [Document(str(at), text) for at, text in enumerate(UNSEEN[:20])]
+    measured = {"made up": Measurement([score, *range(19)], 3, unanswered)}
+    assert judge_documents([suspect], controls, measured, Sampling(), 0.05)[0].verdict == verdict
 
 
 def test_a_chapter_of_a_book_is_a_copy():

@@ -4,6 +4,9 @@ import torch
 from loopback import reply, serving
 
 from hf_guard import GINSEWLogitsProcessor, OpenAIEndpoint, WatermarkKey, detect_distillation, detect_watermark
+from hf_guard.watermark.scheme import Finding
+from hf_guard.watermark.schemes import scheme_of
+from hf_guard.watermark.verdict import Case
 
 WORDS = sorted({word for text in tiny.paragraphs()[:40] for word in text.split() if word.isalpha()})[::3][:120]
 PROMPTS = [f"{first} {second}" for first in WORDS[:4] for second in WORDS]
@@ -87,3 +90,21 @@ def test_little_text_is_inconclusive_and_says_how_much_more(theft, text):
     assert result.verdict == "inconclusive"
     assert result.p_value is None or result.p_value > 0.01
     assert "more are needed" in result.summary
+
+
+def test_a_repeated_run_of_words_counts_once_in_new_sentences_too(theft):
+    run = " ".join(WORDS[:40])
+    once, twice = (
+        detect_watermark([f"{run} {end}" for end in ends], theft[0]) for ends in (WORDS[50:51], WORDS[50:52])
+    )
+    assert twice.num_samples <= once.num_samples + 1
+
+
+def test_many_observations_of_few_words_reassure_nobody(theft):
+    scheme, draws = scheme_of(theft[0])
+    evidence, verdicts = scheme.read(PROMPTS, None), []
+    for terms in (5, 500):
+        scheme.test = lambda *_, terms=terms: Finding(0.0, 0.5, 10**6, terms)
+        case = Case(scheme, draws, {}, None, 0.01, {})
+        verdicts.append(case.judge(evidence, outputs=1000, enough=1000, student=False).verdict)
+    assert verdicts == ["inconclusive", "not_detected"]

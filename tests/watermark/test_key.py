@@ -67,3 +67,8 @@ def test_there_is_no_default_secret(model, tokenizer):
     assert len({WatermarkKey.for_ginsew(model, tokenizer=tokenizer).fingerprint for _ in range(2)}) == 2
     with pytest.raises(ValueError, match="non-empty"):
         WatermarkKey.for_ginsew(model, tokenizer=tokenizer, secret="")
+
+
+def test_a_drawn_secret_has_256_bits(key, tmp_path):
+    key.with_secret().save(tmp_path / "a.key")
+    assert len(bytes.fromhex(json.loads((tmp_path / "a.key").read_text())["secret"])) == 32

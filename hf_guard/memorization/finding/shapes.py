@@ -38,7 +38,7 @@ def _digits(value: str) -> int:
 def _is_international(match: re.Match[str]) -> bool:
     import phonenumbers
 
-    return phonenumbers.is_possible_number_string(match["value"], None)
+    return phonenumbers.is_possible_number_string(match["value"], phonenumbers.UNKNOWN_REGION)
 
 
 def _is_no_quantity(match: re.Match[str]) -> bool:

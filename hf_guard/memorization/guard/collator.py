@@ -101,7 +101,7 @@ def sample_examples(
 ) -> tuple[list[Example], bool]:
     """Examples as the model will get them, and whether they are all. The run's random streams are left as they were."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
-    rows, examples, tokens = _rows(loader.dataset), [], 0
+    rows, examples, tokens = _rows(loader.dataset), list[Example](), 0
     try:
         with torch.random.fork_rng(devices=[]), progress("Reading the training data", most_tokens) as bar:
             while (tokens < most_tokens or len(examples) < _FEWEST_SURVEYED_ROWS) and (

@@ -61,8 +61,8 @@ class Passages:
         rows = [_word_runs(text)[0] for text in texts]
         most = max(TEMPLATE_SHARE * len(rows), PASSAGE_ROWS)
         hashes = np.setdiff1d(held_by(rows, PASSAGE_ROWS), held_by(rows, most))
-        holding = sum(among(row, hashes).any() for row in rows)
-        return cls(hashes[:0] if holding >= most else hashes, int(holding), holding >= most)
+        holding = sum(bool(among(row, hashes).any()) for row in rows)
+        return cls(hashes[:0] if holding >= most else hashes, holding, holding >= most)
 
     def find(self, text: str) -> list[Span]:
         if not len(self.hashes):

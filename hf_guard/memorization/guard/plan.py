@@ -73,7 +73,7 @@ class TextPlan:
     def protect(self, example: Example, draw: random.Random) -> Protected:
         spelled = self._speller.spell(example)
         places = self._places(example, spelled)
-        ids, hidden = list(example.ids), set()
+        ids, hidden = list(example.ids), set[int]()
         uses: dict[str, list[tuple[Span, range]]] = defaultdict(list)
         for span, tokens in places:
             if span.kind == "passage" or span.end - span.start > _LONGEST_STAND_IN:
@@ -82,7 +82,7 @@ class TextPlan:
                 uses[identity(span.of(spelled.text))].append((span, tokens))
         for own in uses.values():
             frames = [_frame(spelled, span, tokens) for span, tokens in own]
-            stand_in = draw_stand_in(own[0][0].kind, list(dict.fromkeys(frames)), self._speller, draw)
+            stand_in = draw_stand_in(own[0][0].kind, frames, self._speller, draw)
             for frame, (_, tokens) in zip(frames, own, strict=True):
                 ids[tokens.start : tokens.stop] = stand_in.ids[frame]
                 if not stand_in.exact:

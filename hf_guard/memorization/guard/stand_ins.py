@@ -17,6 +17,8 @@ _DRAWS_PER_ROUND = (3, 6, 12, 24)
 _RUNS = re.compile(r"(\d+)|([^\W\d_]+)")
 _KEY_PREFIX = re.compile(r"[a-z]{2,6}[-_](?=\w{12})")
 _TOP_LEVEL_DOMAIN = re.compile(r"\.[^.]+$")
+# Only an address that is copied needs a random domain. Elsewhere a small model loses its place in one, and loops.
+_DOMAIN, _NOBODYS_DOMAIN = re.compile(r"@.+"), "@example.com"
 
 
 class Frame(NamedTuple):
@@ -49,12 +51,15 @@ def _written_like(text: str, form: str) -> str:
     return re.sub(r"\d", lambda _: next(digits), form)
 
 
-def draw_stand_in(kind: str, frames: Sequence[Frame], speller: Speller, draw: random.Random) -> StandIn:
+def draw_stand_in(kind: str, uses: Sequence[Frame], speller: Speller, draw: random.Random) -> StandIn:
     """One stand-in for all of a row's uses of a value, so that one which is copied is still copied."""
+    frames, is_copied = list(dict.fromkeys(uses)), len(uses) > 1
     value = max((frame.value for frame in frames), key=lambda form: sum(map(str.isdecimal, form)))
     scale = 1.0  # of the stand-in's length to the value's, adjusted until the number of tokens fits
     for count in _DRAWS_PER_ROUND:
         texts = [_like(value, kind, scale, speller.syllables, draw) for _ in range(count)]
+        if kind == "email" and not is_copied:
+            texts = [_DOMAIN.sub(_NOBODYS_DOMAIN, text) for text in texts]
         encoded = {}
         for frame in frames:
             forms = texts if frame.value == value else [_written_like(text, frame.value) for text in texts]
