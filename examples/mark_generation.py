@@ -12,7 +12,9 @@ if not Path("api.key").exists():
 key = hf_guard.WatermarkKey.load("api.key")
 
 prompt, options = "The history of the bicycle", {"max_new_tokens": 48, "return_full_text": False}
-outputs = write(prompt, logits_processor=hf_guard.GINSEWLogitsProcessor(key), num_return_sequences=24, **options)
+sampling = {"temperature": 0.7, "top_k": 50, "top_p": 0.9}  # the same for both, or sampling is biased
+processor = hf_guard.GINSEWLogitsProcessor(key, **sampling)
+outputs = write(prompt, do_sample=True, logits_processor=processor, num_return_sequences=24, **sampling, **options)
 answers = [output["generated_text"] for output in outputs]
 
 result = hf_guard.detect_watermark(answers, key, prompts=[prompt] * len(answers))
