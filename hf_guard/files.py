@@ -31,7 +31,7 @@ def read_text(path: Path, *, exact: bool = False, opener: Callable[..., Any] = o
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise ValueError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.")
+        raise ValueError(f"{path} is not UTF-8 text, or holds NUL characters. Save it again with the encoding UTF-8.")
     return text
 
 

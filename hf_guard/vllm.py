@@ -69,6 +69,8 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
         _customer(sampling_params)
+        if getattr(sampling_params, "logprob_token_ids", None):  # which --max-logprobs does not limit
+            raise ValueError("This server does not take logprob_token_ids.")
 
     def apply(self, logits: Tensor, ctx: Any = None) -> Tensor:
         if ctx is not None:  # `input_ids` has each row's previous token, also where that is a draft

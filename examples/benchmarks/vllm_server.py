@@ -1,7 +1,7 @@
 """GINSEW and scoring in a real vLLM server, on SmolLM2-135M-Instruct in float32.
 
-Three servers are started on the loopback interface: unmarked, marked, and with vLLM's own watermark. Keys 1 to 3 are
-three customers of one key, and tuned nothing.
+Three servers are started on the loopback interface: unmarked, marked, and with vLLM's own watermark. Keys 4 to 6 are
+three customers of one key, and tuned nothing. The greedy answers are customer 1's.
 """
 
 import json
@@ -23,7 +23,7 @@ from scipy.stats import binomtest
 
 from hf_guard import OpenAIEndpoint, WatermarkKey, detect_watermark, measure_extraction, score_membership
 
-MODEL, KEYS, TOKENS, AT_ONCE = "HuggingFaceTB/SmolLM2-135M-Instruct", ("1", "2", "3"), 48, 64
+MODEL, KEYS, TOKENS, AT_ONCE = "HuggingFaceTB/SmolLM2-135M-Instruct", ("4", "5", "6"), 48, 64
 USUAL = {"temperature": 0.7, "top_p": 0.9}
 OTHERS = [{"temperature": 0}, {"temperature": 1, "top_k": 40}, {"temperature": 1, "min_p": 0.1}, {"top_p": 0.5}]
 KEY = WatermarkKey.for_ginsew(MODEL, secret="benchmark")
@@ -42,6 +42,7 @@ def server(command, name):
     if not (path := RESULTS / "vllm" / "api.key").exists():
         KEY.save(path)
     usual = ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32", "--max-model-len", "1024"]
+    usual += ["--max-num-batched-tokens", "8192"]  # the CPU build fails where it splits a seeded request's prompt
     environment = os.environ | {"HF_GUARD_KEY": str(path), "HF_GUARD_CUSTOMERS": "1", "VLLM_NO_USAGE_STATS": "1"}
     with path.with_name(f"{name}.log").open("w") as log:
         arguments = [command, "serve", MODEL, *usual, "--enforce-eager", *SERVERS[name]]
@@ -170,7 +171,8 @@ def main(command):
         for name, settings in {"greedy": OTHERS[0], "min-p": OTHERS[2]}.items():
             print(name, p_value(keep(name, among_others, marked, "1", settings), "1"), flush=True)
         print(accuracy(keep("tasks-unmarked", task_answers, plain, None), keep("tasks", task_answers, marked, "1")))
-        print(one_customer([sampled["1"], keep("more-1", among_others, marked, "1", USUAL, 136, 80)]), flush=True)
+        more = keep("more", among_others, marked, KEYS[0], USUAL, 136, 80)
+        print(one_customer([sampled[KEYS[0]], more]), flush=True)
         with server(command, "vllm-watermark") as own:
             urls = {"unmarked": plain, "marked": marked} | ({"vllm-watermark": own} if own else {})
             rates = keep("speed", speed, urls, show=True)

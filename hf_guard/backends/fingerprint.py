@@ -32,10 +32,11 @@ def settings_checksum(model: Any, tokenizer: Any) -> str:
     configs = [model.config, getattr(model, "generation_config", None), *getattr(model, "peft_config", {}).values()]
     backend = getattr(tokenizer, "backend_tokenizer", None)
     parts = [config.to_dict() for config in configs if config] + [json.loads(backend.to_str()) if backend else {}]
+    adapted = [module for module in model.modules() if hasattr(module, "adapter_layer_names")]
     settings = [
         SCORES_VERSION,
         [{name: value for name, value in part.items() if name not in _NOT_SETTINGS} for part in parts],
-        [module.scaling for module in model.modules() if hasattr(module, "lora_A")],
+        [[layer.active_adapters, layer.disable_adapters, getattr(layer, "scaling", None)] for layer in adapted],
         [tokenizer.chat_template, tokenizer.special_tokens_map, None if backend else sorted(tokenizer.get_vocab())],
     ]
     return digest(

@@ -13,7 +13,10 @@ CAUSES = {
     "empty": "came back empty",
     "unreadable": "came back unreadable",
 }
-_FILTER = re.compile(r"(?i)content.?(?:filter|policy|management)|invalid_prompt|flagged|moderation|data_inspection")
+_FILTER = re.compile(
+    r"(?i)content.?(?:filter|policy|management)|invalid_prompt|moderation|data_inspection"
+    r"|(?:prompt|input|output|content|request) (?:\w+ ){0,2}flagged"  # and not a whole account
+)
 _THINKING_STARTS = re.compile(r"\s*(?:<think>|<thinking>|\[THINK\])")
 _THINKING_ENDS = re.compile(r"</think>|</thinking>|\[/THINK\]")
 

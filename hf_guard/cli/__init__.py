@@ -1,5 +1,6 @@
 """The `hf-guard` command. Each command imports what it needs when it runs, so `--help` never loads torch."""
 
+import io
 import re
 import sys
 import warnings
@@ -28,6 +29,8 @@ for group in (decop, watermark, metrics, hub):
 
 def main(arguments: list[str] | None = None) -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a quoted word must not end a run on a console that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="hf-guard")
     except (OSError, TypeError, ValueError) as error:

@@ -68,6 +68,17 @@ def test_whatever_changes_a_score_misses_the_cache(base, monkeypatch, change):
     assert remembered("fresh") == "fresh"
 
 
+def test_adapters_that_transformers_loaded_are_told_apart(base, tokenizer):
+    tiny.lora(tiny.model("llama")).save_pretrained("adapter")
+    described = []
+    for name in "ab":
+        base.load_adapter("adapter", name)
+    for switch in (lambda: base.set_adapter("a"), lambda: base.set_adapter("b"), base.disable_adapters):
+        switch()
+        described.append(str(LocalModel(base, tokenizer).describe()))
+    assert len(set(described)) == 3
+
+
 def test_the_command_scores_a_changed_model_afresh(base, run):
     Path("in.txt").write_text(TEXTS[0], encoding="utf-8")
 

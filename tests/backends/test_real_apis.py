@@ -93,6 +93,19 @@ def test_a_model_that_reasons_gets_room_once(cut_off):
     assert len(requests) == 1 + 48 + 16
 
 
+@pytest.mark.parametrize(("whole", "answer"), [("Okay, so A?</think>B", "B"), ("Okay, so A it is.", "Okay, so A")])
+def test_cut_off_reasoning_with_no_tag_is_not_taken_for_the_answer(whole, answer):
+    with serving(lambda r: message(whole) if limit(r) > 100 else message("Okay, so A", "length")) as (url, requests):
+        assert open_model(endpoint(url)).generate(["q", "r", "s"], 16) == [answer] * 3
+    assert len(requests) == (5 if answer == "B" else 4)
+
+
+def test_a_wordy_quiz_answer_does_not_lengthen_later_samples():
+    with serving(lambda r: reply("B") if limit(r) > 1000 else message("Well", "length")) as (url, _):
+        model = open_model(endpoint(url))
+        assert model.generate(["q"], 16, usable="B".__eq__) + model.generate(["r"], 32) == ["B", "Well"]
+
+
 def test_room_beyond_the_models_context_becomes_no_limit():
     def respond(request):
         if (limit(request) or 0) > 1024:
@@ -110,6 +123,7 @@ def test_room_beyond_the_models_context_becomes_no_limit():
         (reply(None), '"content": null'),
         ((200, b"<html>Please sign in</html>", {"content-type": "text/html"}), "Please sign in"),
         (error("No credit left", "quota", 200), "No credit left"),
+        (error("Your account has been flagged", None, 403), "Your account"),
         (message("<think>And so", "length"), "And so"),
     ],
 )

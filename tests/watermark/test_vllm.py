@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import fake_vllm
 import pytest
@@ -74,6 +75,7 @@ def test_no_forbidden_token_is_sampled_and_none_is_lost(start):
     every = [*SETTINGS, {"min_p": 0.05, "top_p": 0.9, "top_k": 20}]
     requests = [Request([token], **settings) for token in WORDS[:8] for settings in every]
     logits = random_logits(len(requests))
+    logits[2 :: len(every)] = logits[2 :: len(every)].round()  # ties at the k-th token, as in half precision
     logits[::5, ::2] = -torch.inf  # as a grammar does
     for request, row, marked in zip(requests, logits, start().step(requests, logits), strict=True):
         assert torch.equal(sampled(marked, request) > 0, sampled(row, request) > 0)
@@ -81,7 +83,7 @@ def test_no_forbidden_token_is_sampled_and_none_is_lost(start):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"temperature": 0.7, "top_p": 0.9}, {"temperature": 0}, {"top_k": 1}, {"top_p": 0.01}, {"min_p": 1}],
+    [SETTINGS[1], {"temperature": 0}, {"top_k": 1}, {"top_p": 0.01}, {"min_p": 1}, {"top_k": 2, "top_p": 0.5}],
     ids=str,
 )
 def test_no_setting_switches_the_mark_off(start, settings):
@@ -110,6 +112,7 @@ def test_greedy_answers_change_only_a_word_for_a_nearly_tied_word(start):
     assert changes(server, words, digits, others, 0.01) == changes(server, words, words, digits, 0.01) == 0
     assert changes(server, quote, words, others, 0.01) == changes(server, define, words, others, 0.01) == 0
     assert changes(start(HF_GUARD_EXEMPT_GREEDY="1"), words, words, others, 0.01) == 0
+    assert changes(start(HF_GUARD_EXEMPT_GREEDY="1"), words, digits, digits[::-1], 0) == 0
 
 
 def test_the_published_variant(start):
@@ -145,3 +148,5 @@ def test_the_owner_is_told_of_unmarked_log_probabilities(start, model_folder):
     processor_class = type(start().processor)
     with pytest.warns(UserWarning, match="--max-logprobs 0"):
         processor_class(fake_vllm.config(model_folder, max_logprobs=20), fake_vllm.CPU, False)
+    with pytest.raises(ValueError, match="logprob_token_ids"):
+        processor_class.validate_params(SimpleNamespace(extra_args=None, logprob_token_ids=[5, 6]))

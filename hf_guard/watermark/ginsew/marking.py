@@ -89,9 +89,13 @@ def mark(
     probabilities = weights / total
 
     in_nucleus = (probabilities.cumsum(1) - probabilities < top_p) | (top_p == 1)
-    kept = in_top_k & in_nucleus & (weights >= min_p)
+    # Samplers keep all that tie with the k-th token, and would drop the lower ones if the mark parted them.
+    ties_at_k = (k > 0) & (in_top_k.sum(1, keepdim=True) > k) & (values == values.gather(1, last))
+    kept = in_top_k & in_nucleus & (weights >= min_p) & ~ties_at_k
     kept[:, MARKED_TOKENS:] = False
     room = _room(probabilities, kept, top_p, min_p if needs.min_p else None)
+    # Top-p and min-p leave the rarer tokens little room, so all of it is used, however weak the signal.
+    z = torch.where((top_p < 1) | (min_p > 0), z.sign(), z)
     return ids, values, values + temperature * unbiased_shift(probabilities, room, signs_of(ids), z)
 
 

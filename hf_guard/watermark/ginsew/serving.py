@@ -13,7 +13,7 @@ from hf_guard.watermark.key import Key
 from hf_guard.watermark.processor import lookup
 
 KEPT_CUSTOMERS = 256
-_NEARLY_GREEDY = 0.2
+_NEARLY_GREEDY, _NEARLY_ONE_TOKEN = 0.2, 1.2
 # After these, in most programming languages, comes a name that other code relies on. The list is model-labelled.
 _BEFORE_A_NAME = {"def", "class", "function", "func", "fn", "import", "return", "var", "let", "const", "select"}
 
@@ -42,7 +42,8 @@ class Marker:
     def request(self, sampling: Sampling, customer: str | None, running: Iterable[Request]) -> Request:
         """A temperature of 0 is greedy. So, nearly, are settings that leave sampling too little choice to mark."""
         choice = sampling.temperature * min(sampling.top_p, 1 - sampling.min_p)
-        breaks_ties = self._marks_greedy and (sampling.top_k == 1 or choice < _NEARLY_GREEDY)
+        keeps_one = 0 < sampling.top_k * sampling.top_p < _NEARLY_ONE_TOKEN  # top-p is a share of the top k
+        breaks_ties = self._marks_greedy and (keeps_one or choice < _NEARLY_GREEDY)
         if breaks_ties or sampling.temperature == 0:
             sampling = Sampling(top_k=1)  # which leaves the ordinary mark nothing to move
         return Request(sampling, breaks_ties, self._table(customer, running) if customer else 0)
