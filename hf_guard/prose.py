@@ -11,6 +11,7 @@ _WIDE = "[\u3001-\u30ff\u3400-\u9fff\uff00-\uffef]"
 _UNSPACED_BREAK = re.compile(rf"(?<={_WIDE})[ \t\r]*\n(?=\S)|(?<=\S)\r?\n(?={_WIDE})")
 _MARKER = re.compile(
     r"(?P<start>\*{3}\s?START\s+OF\s+(?:TH(?:E|IS)\s+)?(?:COPYRIGHTED\s+)?PROJECT\s+GUTENBERG[^*]{0,400}\*{3}"
+    r"|(?-i:START OF TH(?:E|IS) PROJECT GUTENBERG)[^\n]{0,400}(?=\n)"  # Markdown takes its stars for emphasis
     r"|\*\s?END[* ]THE\s+SMALL\s+PRINT![^\n]{0,100}?\*END\*)"
     r"|(?:\*{3}\s?END|\b(?-i:End|END))\s+OF\s+(?:TH(?:E|IS)\s+)?PROJECT\s+GUTENBERG",
     re.IGNORECASE,

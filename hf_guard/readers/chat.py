@@ -1,5 +1,6 @@
 """A row of training data as turns, whether it is plain text or a chat."""
 
+import ast
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -39,8 +40,8 @@ def _lines(value: Any, name: str) -> Iterator[str]:
 
 def _parsed(value: Any, start: str) -> Any:
     if isinstance(value, str) and value.startswith(start):
-        with suppress(ValueError):
-            return json.loads(value)
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(value) if value.startswith("[{'") else json.loads(value)  # as pandas writes a CSV
     return value
 
 
@@ -72,8 +73,14 @@ def _turn(message: Mapping[str, Any], place: str) -> Turn:
     role = message.get("role") or message.get("from")
     if not isinstance(role, str):
         raise ValueError(f'{place} has a message with no role. Write each as {{"role": "user", "content": "..."}}.')
-    content: Any = message.get("content") or message.get("value") or ""
-    if is_chat(content):  # parts, of which images have no text
-        content = "".join(part.get("text") or "" for part in content)
+    content = _content(message)
     extra = json.loads(json.dumps({name: message[name] for name in _EXTRA if message.get(name)}, default=str))
     return Turn(_SHAREGPT_ROLES.get(role, role), check_text(content, place, allow_empty=True), extra or None)
+
+
+def _content(holder: Mapping[str, Any]) -> Any:
+    """Of a message or one of its parts, under whichever name an API gives it. An image has none."""
+    content = next(filter(None, map(holder.get, ("content", "value", "text", "parts"))), "")
+    if isinstance(content, list) and all(isinstance(part, Mapping | str) for part in content):
+        return "".join(part if isinstance(part, str) else str(_content(part)) for part in content)
+    return content

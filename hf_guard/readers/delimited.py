@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -27,9 +28,16 @@ def read_delimited(path: Path, columns: Sequence[str]) -> Rows:
     # Where the header has a space after each separator, the rows have too. Otherwise it is part of the text.
     spaced = f"{separator} " in text.split("\n", start)[start - 1]
     if separator == "\t" and _is_a_row_a_line(lines, len(header), path):
-        rows: Iterator[list[str]] = ([_unquoted(cell) for cell in line.split("\t")] for line in lines)
+        rows = [[_unquoted(cell) for cell in line.split("\t")] for line in lines]
     else:
-        rows = _parsed(text, separator, spaced, start, path)
+        rows = list(_parsed(text, separator, spaced, start, path))
+        spanning = [number for number, row in enumerate(rows, start + 1) if "\n" in "".join(row)]
+        if spanning and len(header) > 1 and all(line.count(separator) == len(header) - 1 for line in lines if line):
+            warnings.warn(
+                f"Row {spanning[0]} of {path} is read as one text of several lines, though each looks like a row. If "
+                'they are rows, quote each text and write its quotation marks as "".',
+                stacklevel=2,
+            )
     cells = ([cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row] for row in rows)
     return named_rows(header, enumerate(cells, start + 1), path, f"Quote text that holds {separator!r}.")
 
@@ -43,7 +51,9 @@ def _layout(text: str, path: Path, columns: Sequence[str], separators: str) -> t
             found.append((separator, *header))
     if not found:
         raise no_column(path, columns)
-    return min(found, key=lambda layout: (layout[1], -len(layout[2])))
+    # Under a wrong separator, a row of data can pass for a header, but only further down.
+    first = min(start for _, start, _ in found)
+    return max((layout for layout in found if layout[1] <= first + 2), key=lambda layout: (len(layout[2]), -layout[1]))
 
 
 def _is_a_row_a_line(lines: Sequence[str], width: int, path: Path) -> bool:
@@ -80,7 +90,9 @@ def _parsed(text: str, separator: str, spaced: bool, start: int, path: Path) -> 
             if (number := number + 1) > start:
                 yield cells
     except csv.Error:
-        raise ValueError(f'Row {number + 1} of {path} has a stray quotation mark. Inside a text, write "".') from None
+        other_cause = " Or give every row as many tabs as the header has." if separator == "\t" else ""
+        message = f'Row {number + 1} of {path} has a stray quotation mark. Inside a text, write "".{other_cause}'
+        raise ValueError(message) from None
 
 
 def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:

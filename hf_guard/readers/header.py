@@ -15,11 +15,22 @@ def plain(name: str) -> str:
 
 
 def find_header(rows: Iterable[Sequence[str]], columns: Sequence[str]) -> tuple[int, list[str]] | None:
-    """The number and the names of the first row that has one of `columns`."""
+    """The number and the names of the first row that has one of `columns`, and is neither a title nor data."""
+    found, widest_above = None, 0
     for number, cells in enumerate(rows, 1):
-        if set(map(plain, columns)) & set(map(plain, cells)):
-            return number, [cell.strip() for cell in cells]
-    return None
+        if not (width := sum(bool(cell.strip()) for cell in cells)):
+            widest_above = 0
+            continue
+        # Lines of a title are narrower than the header, or stand apart from it. Rows of data are as wide as theirs.
+        is_header = bool(set(map(plain, columns)) & set(map(plain, cells))) and widest_above < max(2, width)
+        if is_header and (found is None or width > 1):
+            found = number, [cell.strip() for cell in cells]
+            if width == 1:  # the title "Messages", if the next row is a header too
+                continue
+        if found:
+            break
+        widest_above = max(widest_above, width)
+    return found
 
 
 def no_column(path: Path, columns: Sequence[str]) -> ValueError:

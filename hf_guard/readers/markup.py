@@ -11,25 +11,36 @@ _BLOCKS = {"p", "div", "li", "dt", "dd", "tr", "td", "th", "blockquote", "pre", 
 _BLOCKS |= {"caption", "figcaption", "address", "header", "footer", "summary", *(f"h{n}" for n in range(1, 7))}
 _OF_A_PAGE = {"script", "style", "title", "template", "noscript", "nav", "svg"}
 _HIDDEN_TAGS = _OF_A_PAGE | {"del", "rt", "rp", "annotation"}
-# As an epub:type, a class, or an ARIA role after "doc-". The classes are those of pandoc and Project Gutenberg.
-_HIDDEN_KINDS = {"pagebreak", "pagenum", "noteref", "fnanchor", "footnote-ref", "backlink", "toc", "pg-boilerplate"}
+# As an epub:type, an ARIA role after "doc-", or a class of pandoc, Project Gutenberg, LibreOffice or Word.
+_HIDDEN_KINDS = {"pagenum", "noteref", "fnanchor", "footnote-ref", "backlink", "toc", "pg-boilerplate"}
 _HIDDEN_KINDS |= {"footnote", "footnotes", "endnote", "endnotes", "rearnote", "rearnotes", "copyright-page"}
+_HIDDEN_KINDS |= {"MsoFootnoteText", "MsoEndnoteText", "MsoCommentText", "MsoCommentReference", "MsoToc1", "MsoToc2"}
+_HIDDEN_ID = re.compile(r"TOC$|Table of Contents|sd(?:foot|end)note\d+$")
+_PAGE_NUMBER = re.compile(r"(?i)\W*+(?:page|pg|p)?\W*+(?:\d+|[ivxlc]+)?\W*")
 _NOTE_MARK = re.compile(r"\[?(?:\d{1,3}|[*\u2020\u2021])\]?")
 _NEVER_CLOSED = {"br", "hr", "img", "wbr", "p", "li"}
+_KEY, _LAST_LINE = r"[\w-]+ ?[:=]", r"(?:---|\.\.\.|\+\+\+)[ \t]*\n"
+_FRONT_MATTER = re.compile(
+    rf"\A(?:---|\+\+\+)[ \t]*\n(?=#|{_KEY})(?:(?!{_LAST_LINE})(?:.+\n|\n(?=[ \t]|{_KEY})))*+{_LAST_LINE}"
+)
+_PANDOC_MARKUP = re.compile(r"(?m)^(?::::.*|\\newpage)$| \{[#.][\w #.=-]+\}$")
+_CODE = re.compile(r"(?s)```.*?```|`[^`\n]*`")
 _LITERAL = "\ufdd0"  # not a character, so no text has it
 
 
 def prose_of_html(markup: str | bytes, path: Path) -> str:
     """Bytes are UTF-8, unless the document declares otherwise. Left to itself, BeautifulSoup would guess."""
+    import webencodings
     from bs4 import BeautifulSoup, ParserRejectedMarkup
     from bs4.dammit import EncodingDetector
 
     try:
         if isinstance(markup, bytes):
-            data, marked = EncodingDetector.strip_byte_order_mark(markup)
-            markup = data.decode(marked or EncodingDetector.find_declared_encoding(data, is_html=True) or "utf-8")
-        # The added tag keeps BeautifulSoup from warning that a short text looks like a file name, or like XML.
-        text = "".join(_pieces(BeautifulSoup(f"<html>{markup}", "html.parser")))
+            declared = EncodingDetector.find_declared_encoding(markup, is_html=True)
+            markup, _ = webencodings.decode(markup, declared or "utf-8", errors="strict")
+        # Without the first tag, BeautifulSoup warns of a text that looks like a file name. With <br>, it is quadratic.
+        whole = "<html>" + re.sub("(?i)<br>", "<br/>", str(markup))
+        text = "".join(_pieces(BeautifulSoup(whole, "html.parser")))
     except (UnicodeError, LookupError):
         raise ValueError(f"{path} is not UTF-8, nor in an encoding that it declares. Save it as UTF-8.") from None
     except ParserRejectedMarkup:
@@ -50,12 +61,19 @@ def _pieces(root: Any) -> Iterator[str]:
         elif isinstance(node, Tag) and not _is_hidden(node):
             edge = "\n\n" if node.name in _BLOCKS else "\n" if node.name == "br" else ""
             waiting += [edge * (node.name != "br"), *reversed(node.contents), edge]
+        elif isinstance(node, Tag) and node.name == "p":  # if it is never closed, the next paragraph is inside it
+            waiting += reversed(node.find_all("p", recursive=False))
 
 
 def _is_hidden(tag: Any) -> bool:
     kinds = f"{tag.get('epub:type', '')} {tag.get('role', '').replace('doc-', '')}".split()
-    if tag.name in _HIDDEN_TAGS or tag.has_attr("hidden") or _HIDDEN_KINDS & {*kinds, *tag.get_attribute_list("class")}:
+    kinds += tag.get_attribute_list("class")
+    if tag.name in _HIDDEN_TAGS or tag.has_attr("hidden") or _HIDDEN_KINDS.intersection(kinds):
         return True
+    if tag.name == "div" and (_HIDDEN_ID.match(tag.get("id", "")) or tag.get("title") in ("header", "footer")):
+        return True
+    if "pagebreak" in kinds:  # also the class of a chapter that starts a page
+        return bool(_PAGE_NUMBER.fullmatch(tag.get_text()))
     if tag.name != "a" or "#" not in tag.get("href", ""):
         return False
     is_raised = tag.parent.name == "sup" or tag.sup is not None or tag.get_text().startswith("[")
@@ -70,14 +88,15 @@ def read_markdown(path: Path) -> str:
     from markdown_it import MarkdownIt
     from mdit_py_plugins.footnote import footnote_plugin
 
-    body = re.sub(r"\A---\n[\w-]+:.*?\n---\n", "", read_text(path), flags=re.DOTALL)  # front matter
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(footnote_plugin, inline=False)
+    body = _PANDOC_MARKUP.sub("", _FRONT_MATTER.sub("", read_text(path)))
+    # In a manuscript, an indented paragraph is no code.
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("code").use(footnote_plugin)
     return prose_of_html(parser.render(_with_literal_brackets(body)), path).replace(_LITERAL, "<")
 
 
 def _with_literal_brackets(markdown: str) -> str:
     """In `vector<int>` and "Put the <script> tag last", an author means the brackets, and no markup."""
-    closed = {name.lower() for name in re.findall(r"</([A-Za-z][\w-]*)>", markdown)}
+    closed = {name.lower() for name in re.findall(r"</([A-Za-z][\w-]*)>", _CODE.sub("", markdown))}
 
     def bracket(tag: re.Match[str]) -> str:
         name, line = tag[1].lower(), markdown[max(0, tag.start() - 4) : tag.start()].rpartition("\n")[2]

@@ -6,7 +6,7 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from hf_guard.prose import join_unspaced_lines
 
 MAX_PAGES = 10_000
 _FEWEST_LETTERS = 20
-_SMALL = 0.9  # of the size of a page's usual type
+_SMALL, _RAISED = 0.9, 0.8  # of the size of a page's usual type
+_BEFORE_A_MARK = re.compile(r"(?:[^\W\d]{3}|[.,;:!?)\"\u201d\u2019])$")  # unlike "m", "CO" or "10"
 _NOTE_MARK = re.compile(r"\d{1,3}|[*\u2020\u2021]")
 _PAGE_NUMBER = re.compile(r"(?i:page )?[-\u2013\[( ]*(?:\d{1,5}|[ivx]{1,6})(?: (?:of|/) \d+)?[-\u2013\]) ]*")
 _SENTENCE_END = re.compile(r"[.,;:!?\u3002\"\u201d\u2019\u2014-]$")
@@ -54,15 +55,23 @@ def _without_small_print(page: Any) -> str:
     for text, size in pieces:
         sizes[size] += len(text.strip())
     usual = max((size for size, count in sizes.items() if 4 * count >= sizes.total()), default=0)
-    kept, marks, in_note = [], set(), False
+    notes = {  # the marks that start a line of small type
+        match[0]
+        for (before, _), (text, size) in pairwise(pieces)
+        if size < _SMALL * usual and "\n" in before[-1:] + text[:1] and (match := _NOTE_MARK.match(text.strip()))
+    }
+    kept, marks, in_note = list[str](), set[str](), False
     for text, size in pieces:
         start = match[0] if (match := _NOTE_MARK.match(text.strip())) else None
         if text.strip():
             in_note = size < _SMALL * usual and (in_note or start in marks)
-        if not in_note and size < _SMALL * usual and start == text.strip():
+        if in_note:
+            continue
+        after_a_word = size < _RAISED * usual and _BEFORE_A_MARK.search("".join(kept[-3:]).rstrip()[-3:])
+        if size < _SMALL * usual and start and start == text.strip() and (after_a_word or start in notes):
             marks.add(start)
             kept.append("\n" * ("\n" in text) or " " * text.endswith(" "))
-        elif not in_note:
+        else:
             kept.append(text)
     return "".join(kept)
 
@@ -79,6 +88,7 @@ def unwrap(pages: Sequence[str]) -> str:
         return hyphenated if keeps or not (closed.isalpha() and (match[2].islower() or closed.isupper())) else closed
 
     text = re.sub(r"\b(\w+)[-\u2010\u00ad]\n(\w+)", join, text)
+    text = re.sub(r"(?<=\w\u2014)\n(?=\w)", "", text)
     return " ".join(join_unspaced_lines(text.replace("\u00ad", "")).split())
 
 
@@ -90,18 +100,21 @@ def _without_furniture(pages: Sequence[str]) -> list[list[str]]:
     offsets = Counter(offset for at, page in enumerate(lines) for offset in _number_offsets(page[:1] + page[-1:], at))
     numbering = {offset for offset, count in offsets.items() if count >= max(3, len(pages) / 10)}
 
-    def is_furniture(line: str, at: int) -> bool:
+    def is_furniture(line: str, at: int, *, is_head: bool) -> bool:
+        if re.fullmatch(r"\d{4}", line):  # or a year
+            return bool(_number_offsets([line], at) & numbering)
         if _PAGE_NUMBER.fullmatch(line) or counts[_shape(line)] >= max(3, len(pages) / 3):
             return True
         if len(line) > 70 or (_SENTENCE_END.search(line) and not line.isupper()):
             return False
         # A head that changes with the chapter is on a page nearby too, or carries the page's number.
         nearby = (edges[other] for other in (at - 2, at - 1, at + 1, at + 2) if 0 <= other < len(pages))
-        return any(_shape(line) in page for page in nearby) or bool(_number_offsets([line], at) & numbering)
+        is_repeated = is_head and any(_shape(line) in page for page in nearby)  # at the foot, it may be a refrain
+        return is_repeated or bool(_number_offsets([line], at) & numbering)
 
     def body(page: list[str], at: int) -> list[str]:
-        start = sum(1 for _ in takewhile(lambda line: is_furniture(line, at), page[:2]))
-        end = sum(1 for _ in takewhile(lambda line: is_furniture(line, at), page[:-3:-1]))
+        start = sum(1 for _ in takewhile(lambda line: is_furniture(line, at, is_head=True), page[:2]))
+        end = sum(1 for _ in takewhile(lambda line: is_furniture(line, at, is_head=False), page[:-3:-1]))
         return page[start : len(page) - end]
 
     return [body(page, at) for at, page in enumerate(lines)]
@@ -109,7 +122,7 @@ def _without_furniture(pages: Sequence[str]) -> list[list[str]]:
 
 def _shape(line: str) -> str:
     """Without the page number that a head may carry at either end."""
-    return re.sub(r"\d+", "0", line).strip("0 ")
+    return line if re.fullmatch(r"(?i)(?:chapter|part) \d+", line) else re.sub(r"\d+", "0", line).strip("0 ")
 
 
 def _number_offsets(lines: Sequence[str], at: int) -> set[int]:

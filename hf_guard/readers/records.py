@@ -20,7 +20,10 @@ def read_jsonl(path: Path) -> Rows:
         numbered = [(number, _parsed(line)) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     for number, row in numbered:
         if not isinstance(row, dict):
-            raise ValueError(f'Line {number} of {path} is not a JSON object. Write one per line, as {{"text": "..."}}.')
+            raise ValueError(
+                f'Line {number} of {path} is not a JSON object. Write one per line, as {{"text": "..."}}, or make the '
+                "whole file one valid JSON list of them."
+            )
     return numbered
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from hf_guard.checks import check_text
 from hf_guard.files import atomic_path, check_size, looks_local, read_text, write_text
+from hf_guard.prose import without_licence
 from hf_guard.readers.chat import CHAT_COLUMNS, turns_of
 from hf_guard.readers.delimited import read_delimited, write_csv
 from hf_guard.readers.documents import READERS, files_in, read_document
@@ -55,6 +56,8 @@ class Table:
         """Of a chat, the turns of `roles`, or else all, each on a new line."""
         texts, column = [], self.or_chat(column)
         for row, cell in enumerate(self.values(column)):
+            if cell is None and column == "text":  # texts and chats in one table
+                cell = next(filter(None, map(self.rows[row].get, CHAT_COLUMNS)), None)
             turns = turns_of(cell, place := self.place(row, column))
             text = "\n".join(turn.text for turn in turns if not (roles and turn.role) or turn.role in roles)
             texts.append(check_text(text, place, allow_empty=allow_empty))
@@ -91,7 +94,7 @@ def read_table(
     if not rows:
         raise ValueError(f"{source} has no rows.")
     names, numbers, cells = (list(values) for values in zip(*rows, strict=True))
-    if len(parts) > 1:
+    if len(set(map(tuple, cells))) > 1:
         cells = _with_one_spelling(cells)
     blank = dict.fromkeys(name for row in cells for name in row)
     return Table(str(source), [blank | row for row in cells], numbers, names)
@@ -128,7 +131,8 @@ def _read_file(path: Path, columns: Sequence[str]) -> dict[str, Rows]:
     elif suffix == ".parquet":
         rows = read_parquet(path)
     elif suffix == ".txt":
-        rows = [(number, {columns[0]: line}) for number, line in enumerate(read_text(path).split("\n"), 1)]
+        lines = without_licence(read_text(path)).split("\n")
+        rows = [(number, {columns[0]: line}) for number, line in enumerate(lines, 1)]
     elif suffix in READERS:
         rows = [(1, {columns[0]: read_document(path)})]
     else:

@@ -45,6 +45,9 @@ def _is_hidden(element: Any, name: str) -> bool:
     if name == "r":
         vanish = element.find(f"{_W}rPr/{_W}vanish")
         return vanish is not None and vanish.get(f"{_W}val") not in ("0", "false", "off")
+    if name == "sdt":
+        gallery = element.find(f"{_W}sdtPr/{_W}docPartObj/{_W}docPartGallery")
+        return gallery is not None and gallery.get(f"{_W}val") == "Table of Contents"
     if name == "p":  # a line of the table of contents
         style = element.find(f"{_W}pPr/{_W}pStyle")
         return style is not None and style.get(f"{_W}val", "").startswith("TOC")

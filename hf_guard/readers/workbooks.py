@@ -1,5 +1,6 @@
 """An Excel workbook's rows, with each cell as text, as a CSV export would give them."""
 
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,8 @@ def read_workbook(path: Path, columns: Sequence[str]) -> dict[str, Rows]:
     """Every sheet that has one of `columns`, by a name for messages."""
     check_archive(path, "an Excel workbook", most_markup=MAX_FILE_BYTES)
     try:
-        sheets = _cells(path)
+        sheets = _cells(path, formulas=False)
+        _warn_of_bare_formulas(path, sheets)
     except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, OSError):
         raise ValueError(f"{path} is damaged or not an Excel workbook. Save it again as .xlsx.") from None
     found, skipped = {}, []
@@ -34,7 +36,19 @@ def read_workbook(path: Path, columns: Sequence[str]) -> dict[str, Rows]:
     return found
 
 
-def _cells(path: Path) -> dict[str, list[list[str]]]:
+def _warn_of_bare_formulas(path: Path, sheets: dict[str, list[list[str]]]) -> None:
+    """A program writes a formula without its value, so its row looks empty."""
+    blank = [(title, at) for title, rows in sheets.items() for at, row in enumerate(rows) if row and not any(row)]
+    written = _cells(path, formulas=True) if blank else {}
+    if bare := [at + 1 for title, at in blank if any(written[title][at])]:
+        warnings.warn(
+            f"Skipping {len(bare):,} rows of {path}, from row {bare[0]}, whose formulas have no value. If they should "
+            "have one, open the file in a spreadsheet and save it.",
+            stacklevel=2,
+        )
+
+
+def _cells(path: Path, *, formulas: bool) -> dict[str, list[list[str]]]:
     import openpyxl
 
     size = 0
@@ -50,5 +64,5 @@ def _cells(path: Path) -> dict[str, list[list[str]]]:
             yield cells
 
     with path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=not formulas)
         return {sheet.title: list(rows_of(sheet)) for sheet in book.worksheets}

@@ -72,6 +72,20 @@ def test_markdown_keeps_brackets_that_are_no_markup(tmp_path, text):
     assert read(tmp_path / "a.md", f"{text}\n\nA *second* paragraph.") == f"{text}\n\nA second paragraph."
 
 
+@pytest.mark.parametrize(
+    ("markdown", "words"),
+    [
+        ("---\ntitle: X\n...\n\nOne.\n\n---\n\nTwo.", "One. Two."),
+        ("---\nAnna: Where?\n\nBen: Out.\n\n---\n\nLater.", "Anna: Where? Ben: Out. Later."),
+        ("<script> goes last.\n\nClose it with `</script>`.", "<script> goes last. Close it with </script>."),
+        ("# One {#a .b}\n\n::: note\n\n\tHe *ran*.^[Fast.]\n\n:::\n", "One He ran."),
+        (f"{LICENCE}\n\n***START OF THE PROJECT GUTENBERG EBOOK X***\n\nThe book.", "The book."),
+    ],
+)
+def test_markdown_as_authors_write_it(tmp_path, markdown, words):
+    assert read(tmp_path / "a.md", markdown).split() == words.split()
+
+
 def test_markdown_loses_its_markup_notes_and_comments(tmp_path):
     marked = PROSE.replace("harbour", "[**harbour**](x.html)[^1]<!-- check -->").replace("fish", "<i>fish</i>")
     assert read(tmp_path / "a.md", f"---\ntitle: x\n---\n{marked}\n\n[^1]: A note.") == PROSE
@@ -88,6 +102,8 @@ def test_markdown_loses_its_markup_notes_and_comments(tmp_path):
         ("<dl><dt>Term</dt><dd>Meaning</dd></dl>", "Term\n\nMeaning"),
         ("<p>if <![CDATA[a < b]]> then</p>", "if a < b then"),
         ("<title>No</title><style>p {}</style><p>a <del>bad </del><i>w</i>ord<!-- no --><br>on</p>", "a word\non"),
+        ('<div class="pagebreak"><p>A chapter.<p class="pagenum">12<p>Its end.</div>', "A chapter.\n\nIts end."),
+        ('<div title="header">Head</div><p>Body</p><div id="sdfootnote1"><p>1 A note</p></div>', "Body"),
         ("<p>one<p>two<table><tr><td>a<td>b</table>", "one\n\ntwo\n\na\n\nb"),
     ],
 )
@@ -135,8 +151,15 @@ def test_pdf_heads_that_change_with_the_chapter_go():
 
 def test_pdf_notes_and_their_marks_go(tmp_path):
     line, rest = [("The town was burned", 10), ("12", 6)], "and nobody came back to it for many years."
-    path = write_pdf(tmp_path / "a.pdf", [[line, rest, [("12 As the chronicle says.", 8)]]])
-    assert read_document(path) == f"The town was burned {rest}"
+    path = write_pdf(tmp_path / "a.pdf", [[line, rest, [("Ten m", 10), ("2", 6)], [("12 As a chronicle says.", 8)]]])
+    assert read_document(path).replace("m 2", "m2") == f"The town was burned {rest} Ten m2"
+
+
+def test_pdf_refrains_years_and_chapter_headings_stay():
+    pages = [f"Chapter {3 * at}\n{word} comes first,\nand {word} last." for at, word in enumerate("abcdefghi")]
+    pages[1:3] = [f"{page}\nBut winter and rough weather" for page in pages[1:3]]
+    pages[5] += "\n1914"
+    assert unwrap(pages).split() == " ".join(pages).split()
 
 
 @pytest.mark.parametrize("password", ["", "secret"])
@@ -226,6 +249,7 @@ def test_no_mix_of_markup_crashes_a_reader(tmp_path, suffix):
 
 def test_an_undeclared_encoding_is_not_guessed(tmp_path):
     assert read(tmp_path / "a.html", "<p>n\u00e9</p>") == "n\u00e9"
+    assert read(tmp_path / "a.html", b"<meta charset=iso-8859-1>\x93no\x94") == "\u201cno\u201d"  # as browsers do
     with pytest.raises(ValueError, match="Save it as UTF-8"):
         read(tmp_path / "a.html", "<p>n\u00e9</p>".encode("latin-1"))
 

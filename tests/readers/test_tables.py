@@ -22,6 +22,8 @@ JSONL = "".join(json.dumps({"text": text, "label": label}) + "\n" for text, labe
         ("a.csv", CLEAN.replace(",1", ";TRUE").replace(",0", ";FALSE").replace(",label", ";label")),
         ("a.tsv", CLEAN.replace(",1", "\t1").replace(",0", "\t0").replace(",label", "\tlabel")),
         ("a.csv", "My export, 2026\n\n" + CLEAN.replace("text,label", " Text ,LABEL")),
+        ("a.csv", "Text\n" + CLEAN),
+        ("a.jsonl", JSONL.replace('"text"', '"Text"', 1)),
         ("a.csv", CLEAN.replace("\n", "\n,\n\n")),
         ("a.jsonl", "\ufeff" + JSONL.replace("\n", "\r\n\r\n")),
     ],
@@ -36,6 +38,7 @@ def test_files_as_people_save_them(tmp_path, name, content):
     ("name", "content", "message"),
     [
         ("a.csv", "body\nSome text.\n", "no column 'text'"),
+        ("a.csv", "id,type,body\n1,image,\n2,text,bar\n3,video,baz\n", "no column 'text'"),
         ("a.csv", "text\nOne, two.\n", "Row 2 .* more cells"),
         ("a.csv", 'text\n"One" two.\n', "Row 2 .* quotation mark"),
         ("a.csv", "text,label\n\n,1\n", "row 3 .* is empty"),
@@ -90,6 +93,27 @@ def test_plain_tsv_has_a_row_on_each_line(tmp_path):
     assert read_table(tmp_path / "a.tsv", "text").texts("text") == texts
 
 
+def test_rows_that_may_be_merged_or_lost_are_named(tmp_path):
+    (tmp_path / "a.csv").write_text('id,text\n1,"Come here\n2,second row\n3,it is 12"\n4,last')
+    with pytest.warns(UserWarning, match="Row 2 .* each looks like a row"):
+        read_table(tmp_path / "a.csv", "text")
+    book = openpyxl.Workbook()
+    for cell in ("text", "a", '=A2&"b"', "c"):
+        book.active.append([cell])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.warns(UserWarning, match="from row 3, whose formulas have no value"):
+        read_table(tmp_path / "a.xlsx", "text")
+
+
+def test_chats_as_other_tools_write_them(tmp_path):
+    result = {"role": "user", "content": [{"type": "tool_result", "content": [{"type": "text", "text": "c"}]}]}
+    chat = [{"role": "user", "parts": [{"text": "a"}]}, {"role": "model", "text": "b"}, result]
+    (tmp_path / "a.jsonl").write_text(json.dumps({"messages": chat}) + '\n{"text": "plain"}')
+    (tmp_path / "b.csv").write_text("messages\n\"[{'role': 'user', 'content': 'from pandas'}]\"")
+    assert read_table(tmp_path, "text").texts("text") == ["a\nb\nc", "plain", "from pandas"]
+
+
+@pytest.mark.filterwarnings("ignore:Row . of")
 @pytest.mark.parametrize(("suffix", "separator"), [("csv", ","), ("csv", ";"), ("tsv", "\t")])
 @pytest.mark.parametrize("header", [["text"], ["id", "text"]])
 def test_what_a_spreadsheet_quoted_reads_back_or_is_refused(tmp_path, suffix, separator, header):
