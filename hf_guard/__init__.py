@@ -12,7 +12,7 @@ from hf_guard.version import __version__
 if TYPE_CHECKING:
     from hf_guard.backends.endpoint import OpenAIEndpoint
     from hf_guard.membership.decop import score_decop
-    from hf_guard.membership.detect import detect_training_data
+    from hf_guard.membership.detect import detect_training_data, detect_training_set
     from hf_guard.membership.evaluation import evaluate_membership
     from hf_guard.membership.extraction import measure_extraction
     from hf_guard.membership.paraphrases import paraphrase
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hf_guard.memorization.debap import DEBAPCallback
     from hf_guard.memorization.guard.callback import MemorizationGuardCallback
     from hf_guard.memorization.measure import measure_memorization
+    from hf_guard.memorization.planted_lines import detect_planted_lines
     from hf_guard.memorization.scan import find_secrets
     from hf_guard.memorization.secrets import Secrets
     from hf_guard.readers.documents import read_document
@@ -56,7 +57,9 @@ _MODULES = {
     "TokenScores": "results",
     "WatermarkKey": "watermark.making",
     "detect_distillation": "watermark.detect",
+    "detect_planted_lines": "memorization.planted_lines",
     "detect_training_data": "membership.detect",
+    "detect_training_set": "membership.detect",
     "detect_watermark": "watermark.detect",
     "evaluate_membership": "membership.evaluation",
     "find_secrets": "memorization.scan",

@@ -68,7 +68,7 @@ class DetectionResult(Result):
 
     Attributes:
         p_value: At most this often would an innocent model give such evidence. `None` where no test was possible.
-        statistic: The document's score, or the watermark's z.
+        statistic: The document's score, the AUC of a set or of planted lines, or the watermark's z.
         num_samples: The unseen documents ranked, or the distinct observations of the watermark.
         summary: The answer in plain words, with what to add where it is inconclusive.
         details: What the report plots.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
 SMALLEST_P = 1e-300
+EXACT_PAIRS = 20_000
 # Bentkus and Dzindzalieva (2015): a weighted sum of fair signs has at most this many times the normal tail.
 _SIGN_SUM_CONSTANT = 1 / (4 * special.ndtr(-np.sqrt(2)))
 
@@ -66,6 +67,31 @@ def rank_p_value(score: float, controls: ArrayLike) -> float:
     return float((1 + (others >= score).sum()) / (len(others) + 1))
 
 
+def share_above(scores: ArrayLike, controls: ArrayLike) -> float:
+    """How often a score is above a control, with ties as a half. It is the AUC."""
+    own, ordered = np.asarray(scores, dtype=float), np.sort(np.asarray(controls, dtype=float))
+    below = np.searchsorted(ordered, own, "left") + np.searchsorted(ordered, own, "right")
+    return float(below.mean() / 2 / len(ordered))
+
+
+def rank_sum_p_value(scores: ArrayLike, controls: ArrayLike) -> float:
+    """The one-sided Mann-Whitney test, where all are exchangeable.
+
+    It is exact up to `EXACT_PAIRS` pairs. Beyond that the normal tail is close, unless many values tie, as marks of
+    right and wrong do: those are shuffled.
+    """
+    own, others = np.asarray(scores, dtype=float), np.asarray(controls, dtype=float)
+    ranks = stats.rankdata(np.concatenate([own, others]))
+    if len(np.unique(ranks)) < 0.9 * len(ranks):
+        groups, options = (ranks[: len(own)], ranks[len(own) :]), {"batch": 200, "rng": 0, "vectorized": True}
+        test = stats.permutation_test(groups, lambda some, _, axis: some.sum(axis), alternative="greater", **options)
+        return float(test.pvalue)
+    method = "exact" if len(own) * len(others) <= EXACT_PAIRS else "asymptotic"
+    # A few ties count against the accusation.
+    test = stats.mannwhitneyu(ranks[: len(own)] - 0.25, ranks[len(own) :], alternative="greater", method=method)
+    return max(SMALLEST_P, float(test.pvalue))
+
+
 def controls_needed(alpha: float) -> int:
     """The fewest controls with which `rank_p_value` can reach `alpha`."""
     return int(np.ceil(1 / alpha - 1 - 1e-9))
@@ -104,14 +130,14 @@ def roc_figures(scores: ArrayLike, labels: ArrayLike) -> dict[str, Any]:
     false_rate, true_rate, _ = roc_curve(seen, values, drop_intermediate=False)
     return {
         "auc": auc,
-        "auc_interval": _auc_interval(auc, int(seen.sum()), int((~seen).sum())),
+        "auc_interval": auc_interval(auc, int(seen.sum()), int((~seen).sum())),
         "tpr_at_1_percent_fpr": float(true_rate[false_rate <= 0.01].max()),
         "tpr_at_5_percent_fpr": float(true_rate[false_rate <= 0.05].max()),
         "distinguishable": bool(stats.mannwhitneyu(values[seen], values[~seen]).pvalue < 0.05),
     }
 
 
-def _auc_interval(auc: float, positives: int, negatives: int) -> list[float]:
+def auc_interval(auc: float, positives: int, negatives: int) -> list[float]:
     """Newcombe's score interval on Hanley and McNeil's variance. Unlike a bootstrap, it has width at an AUC of 1."""
     true = np.linspace(0, 1, 10_001)
     spread = 1 + ((positives + negatives) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))

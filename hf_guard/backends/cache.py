@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,12 @@ class Cache:
         return None if row is None else json.loads(row[0])
 
     def put(self, digest: str, value: Any) -> None:
-        self._run("INSERT OR REPLACE INTO entries VALUES (?, ?)", digest, json.dumps(value))
+        self.put_all({digest: value})
+
+    def put_all(self, values: Mapping[str, Any]) -> None:
+        """In one write to the disk."""
+        cells = [cell for digest, value in values.items() for cell in (digest, json.dumps(value))]
+        self._run(f"INSERT OR REPLACE INTO entries VALUES {', '.join(['(?, ?)'] * len(values))}", *cells)
 
     def remember(self, digest: str, compute: Callable[[], Any]) -> Any:
         if (value := self.get(digest)) is None:

@@ -45,7 +45,7 @@ def _damaged_file(name: str) -> str:
     return f"A safetensors file of {name}"
 
 
-def _adapter_base(name: str) -> str | None:
+def adapter_base(name: str) -> str | None:
     """The base model's name, where `name` holds a PEFT adapter."""
     if find_adapter_config_file(name) is None:
         return None
@@ -58,7 +58,7 @@ def load_config(model: Any) -> Any:
     if not is_name(model):
         return model.config
     with _loading(name := name_of(model)):
-        return transformers.AutoConfig.from_pretrained(_adapter_base(name) or name, trust_remote_code=False)
+        return transformers.AutoConfig.from_pretrained(adapter_base(name) or name, trust_remote_code=False)
 
 
 def load_tokenizer(model: Any, tokenizer: Any = None) -> Any:
@@ -69,7 +69,7 @@ def load_tokenizer(model: Any, tokenizer: Any = None) -> Any:
         raise ValueError("The model was not loaded by name, so its tokenizer is unknown. Pass tokenizer=.")
     with _loading(name := name_of(source)):
         has_own = transformers.models.auto.tokenization_auto.get_tokenizer_config(name)
-        origin = name if has_own else _adapter_base(name) or name
+        origin = name if has_own else adapter_base(name) or name
         loaded = transformers.AutoTokenizer.from_pretrained(origin, trust_remote_code=False)
     if len(loaded) <= len(loaded.all_special_ids) + 1:  # what transformers builds where it finds no files
         raise ValueError(f"{name} holds no tokenizer. Pass tokenizer=, or save the tokenizer beside the model.")
@@ -98,7 +98,7 @@ def load_model(model: Any, auto_class: str | None = None) -> Any:
     if torch.cuda.is_available():
         rank = os.environ.get("LOCAL_RANK")
         placement = {"dtype": "auto", "device_map": "auto" if rank is None else int(rank)}
-    base = _adapter_base(name)
+    base = adapter_base(name)
     with _loading(base or name):
         loaded, report = getattr(transformers, auto_class).from_pretrained(
             base or name, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **placement

@@ -8,7 +8,7 @@ from hf_guard.backends.abilities import Ability, Generates, GivesLogits, require
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.endpoint import OpenAIEndpoint, open_endpoint
 from hf_guard.backends.function import FunctionModel
-from hf_guard.backends.loading import is_name, load_tokenizer
+from hf_guard.backends.loading import adapter_base, is_name, load_tokenizer, name_of
 from hf_guard.backends.local import LocalModel
 from hf_guard.files import PathLike
 
@@ -41,6 +41,13 @@ def open_beside(first: Generates | None, model: Any, tokenizer: Any = None) -> G
         if tokenizer is None:
             raise
     return LocalModel(model, tokenizer)
+
+
+def is_adapter(model: Any) -> bool:
+    """Whether it is a PEFT adapter, which can be switched off. No weights are loaded."""
+    if is_name(model):
+        return adapter_base(name_of(model)) is not None
+    return model.has_adapter if isinstance(model, LocalModel) else hasattr(model, "disable_adapter")
 
 
 def _has_weights(model: Any) -> bool:

@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from hf_guard.cli import audit, decop, hub, memorization, metrics, score, watermark
+from hf_guard.cli import audit, decop, hub, memorization, metrics, plant, score, watermark
 
 _KEYWORD = re.compile(r"\b(tokenizer|reference_model|also)=")  # the library's advice, as a flag
 
@@ -20,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(audit.audit)
+app.command()(plant.plant)
 app.command()(score.score)
 app.command()(memorization.scan)
 app.command()(memorization.memorization)

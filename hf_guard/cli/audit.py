@@ -1,28 +1,44 @@
 """`hf-guard audit`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from hf_guard.checks import check_alpha
 from hf_guard.cli import options
-from hf_guard.files import DEFAULT_CACHE_DIR
-from hf_guard.prose import count_words
+from hf_guard.cli.audit_output import Findings, check_outputs, print_what_was_read
+from hf_guard.files import DEFAULT_CACHE_DIR, kind_of
+from hf_guard.memorization.canaries import Canaries
 from hf_guard.readers.booktection import title_and_author
-from hf_guard.readers.documents import read_documents
+from hf_guard.readers.groups import read_group
 
-_METHODS = "min_k_prob (default), min_k_plus_plus, loss, zlib, lowercase, reference, de_cop, completion or name_cloze"
+if TYPE_CHECKING:
+    from hf_guard.backends.abilities import Generates
+    from hf_guard.membership.measuring import Document
+    from hf_guard.results import ExtractionResult
+
+_METHODS = "min_k_prob, min_k_plus_plus, loss, zlib, lowercase, reference, de_cop, completion or name_cloze"
+_DEFAULT = "By default reference where there is one, de_cop for an API, and otherwise min_k_prob."
 
 
 def audit(
-    documents: Annotated[list[Path], Argument(help="txt, md, html, docx, epub or pdf files, or folders of them.")],
+    documents: Annotated[
+        list[Path], Argument(help="Documents, folders of them, tables of texts, or the lines that `plant` saved.")
+    ],
     model: options.AnyModel,
     unseen: Annotated[
         list[Path] | None, Option(help="Like documents that the model cannot have seen: 19 or more. Repeatable.")
     ] = None,
-    method: Annotated[list[str] | None, Option(help=f"{_METHODS}. An API's default is de_cop. Repeatable.")] = None,
-    extraction: Annotated[bool, Option(help="Also find the spans that the model would recite.")] = False,
+    method: Annotated[list[str] | None, Option(help=f"{_METHODS}. {_DEFAULT} Repeatable.")] = None,
+    extraction: Annotated[
+        bool | None, Option(help="Also find the spans that the model would recite. The default without --unseen.")
+    ] = None,
+    column: Annotated[str, Option(help="In a table, the column of texts. Each row is a document.")] = "text",
+    document_column: Annotated[str | None, Option(help="Rows with one value in this column are one document.")] = None,
+    lines: Annotated[
+        bool, Option("--lines", help="Each line of a txt file is a document, such as a question.")
+    ] = False,
     output: options.Report = Path("audit.html"),
     json: options.Json = None,
     alpha: options.Alpha = 0.05,
@@ -42,36 +58,42 @@ def audit(
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
     replace: options.Replace = False,
 ) -> None:
-    """Was each document in the model's training data? Writes an HTML report."""
-    methods = list(dict.fromkeys(method or ["de_cop" if base_url and not extraction else "min_k_prob"]))
+    """Was a document, or a set of them, in the model's training data? Writes an HTML report."""
     check_alpha(alpha)
     options.check_models(None if base_url else model, tokenizer, reference_model, paraphraser)
-    groups = [read_documents(paths or []) for paths in (documents, unseen, calibration)]
-    options.check_outputs(output, json, replace, len(groups[0]) * (len(methods) + extraction))
-    if 0 < len(groups[1]) < len(groups[0]):
-        raise ValueError(
-            f"That audits {len(groups[0])} documents against {len(groups[1])} unseen. Are the two swapped? "
-            "--unseen takes one path: give it the folder, not a pattern."
-        )
-    for name, text in (entry for group in groups for entry in group.items()):
-        print(f"Read {name}: {count_words(text):,} words, from {_start(text)!r} to {_start(text[::-1])[::-1]!r}")
+    if len(documents) == 1 and documents[0].suffix.lower() == ".json" and kind_of(documents[0]) == "canaries":
+        options.check_outputs(output, json, replace)
+        canaries = Canaries.load(documents[0])
+        from hf_guard.memorization.planted_lines import detect_planted_lines
 
-    from hf_guard.backends.abilities import ScoresTokens
-    from hf_guard.backends.opening import open_with
-    from hf_guard.membership.audit import audit as run_audit
-    from hf_guard.membership.extraction import measure_extraction
+        suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
+        helpers = {"tokenizer": tokenizer, "reference_model": reference_model}
+        options.report_results([detect_planted_lines(suspect, canaries, alpha=alpha, **helpers)], output, json)
+        return
+
+    groups = [
+        read_group(paths or [], column, document_column, lines=lines) for paths in (documents, unseen, calibration)
+    ]
+    is_set, is_table = len(groups[0].texts) > 1, bool(groups[0].rows)
+    if is_table and is_set and not unseen:
+        raise ValueError("A verdict on the rows of a table needs held-out rows to compare with. Give them as --unseen.")
+    check_outputs(output, json, replace, len(groups[0].texts), len(set(method or [None])), bool(extraction))
+    print_what_was_read(groups)
+
+    from hf_guard.membership.audit import Audit
     from hf_guard.membership.measuring import Document, Sampling
     from hf_guard.membership.methods import METHODS
-    from hf_guard.membership.scoring import choose_methods
+    from hf_guard.membership.scoring import choose_methods, usual_method
 
     suspects, controls, extra = (
-        [Document(name, text, *(title_and_author(Path(name).stem) if titles else ())) for name, text in group.items()]
-        for group in groups
+        [Document(name, text, *(title_and_author(Path(name).stem) if titles else ())) for name, text in texts.items()]
+        for texts, _ in groups
     )
     extra = [document.unwrapped() for document in extra]
-    sampling = Sampling(passage_length, max_passages)
-    chosen = choose_methods(
-        methods,
+    suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
+    text_only = base_url and not extraction and not reference_model
+    methods = choose_methods(
+        method or ["de_cop" if text_only else usual_method(suspect, reference_model)],
         METHODS,
         k=k,
         reference_model=reference_model,
@@ -80,34 +102,33 @@ def audit(
         paraphraser=paraphraser,
         calibration=extra,
     )
-    suspect_model = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
-    if extraction:  # load it once for both
-        suspect_model = open_with(ScoresTokens, suspect_model, tokenizer, "--extraction")
-        suspect_model.check_scorable(["Before any costly work."], str)
-    results: list[Any] = run_audit(
-        suspect_model,
-        suspects,
-        controls,
-        methods=chosen,
-        alpha=alpha,
-        sampling=sampling,
-        tokenizer=tokenizer,
-        also_distinct=extra,
-        cache_dir=cache_dir,
-    )
-    subjects = [result.details["document"] for result in results]
-    for suspect in suspects if extraction else ():
+    run = Audit(suspect, methods, alpha, Sampling(passage_length, max_passages), tokenizer, extra, cache_dir)
+    if extraction:
+        _check_can_recite(run.scorer.model)
+
+    found = Findings(extraction_was_asked=bool(extraction))
+    if not (is_table and is_set):
+        found.of_each = run.of_each(suspects, controls)
+    if is_set and controls:
+        found.of_set = run.of_set(suspects, controls)
+    if extraction or (extraction is None and not (controls or method or base_url)):
+        found.recited = _recited(run.scorer.model, suspects, cache_dir)
+    found.report(output, json)
+
+
+def _check_can_recite(model: "Generates") -> None:
+    from hf_guard.backends.abilities import ScoresTokens, require
+
+    require(model, ScoresTokens, "--extraction").check_scorable(["Before any costly work."], str)
+
+
+def _recited(model: "Generates", documents: list["Document"], cache_dir: Path) -> dict[str, "ExtractionResult"]:
+    from hf_guard.membership.extraction import measure_extraction
+
+    found = {}
+    for document in documents:
         try:
-            results.append(measure_extraction(suspect_model, suspect.text, cache_dir=cache_dir))
-            subjects.append(suspect.name)
+            found[document.name] = measure_extraction(model, document.text, cache_dir=cache_dir)
         except ValueError as error:  # too short for one span, which should not cost the other results
-            print(f"{suspect.name}: no extraction test. {error}")
-    if not controls and len(results) > (ranked := len(suspects) * len(methods)):  # the real answers first
-        results, subjects = results[ranked:] + results[:ranked], subjects[ranked:] + subjects[:ranked]
-    options.report_results(results, output, json, subjects)
-    if not controls and not extraction and not base_url:
-        print("Name unseen documents with --unseen. Without any, --extraction can still find recited spans.")
-
-
-def _start(text: str) -> str:
-    return " ".join(text.strip()[:30].split())
+            print(f"{document.name}: no extraction test. {error}")
+    return found

@@ -1,5 +1,6 @@
 """Options that several commands share, and what is done with them."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,12 +12,15 @@ from hf_guard.files import check_model_name, check_writable, read_envelope, writ
 from hf_guard.readers.tables import WRITABLE, read_table
 
 if TYPE_CHECKING:
+    from hf_guard.report.page import Page
     from hf_guard.results import Result
+
+_MOST_PRINTED_ROWS = 30
 
 Model = Annotated[str, Option(help="A Hub id or a folder.")]
 AnyModel = Annotated[str, Option(help="A Hub id, a folder, or with --base-url the server's name for the model.")]
 Tokenizer = Annotated[str | None, Option(help="A Hub id or a folder, if the model has no tokenizer of its own.")]
-Reference = Annotated[str | None, Option(help="A model that has not seen the texts, for --method reference.")]
+Reference = Annotated[str | None, Option(help="A model that has not seen the texts, such as the base of a fine-tune.")]
 BaseUrl = Annotated[str | None, Option(help="An OpenAI-compatible API, such as http://localhost:8000/v1.")]
 ApiKeyEnv = Annotated[str | None, Option(help="The name of the environment variable that holds the API key.")]
 Chat = Annotated[bool, Option(help="--no-chat uses the API's /completions, for base models.")]
@@ -89,25 +93,33 @@ def _json_paths(json: Path | None, count: int) -> list[Path]:
 
 
 def report_results(results: Sequence["Result"], report: Path, json: Path | None, subjects: Sequence[str] = ()) -> None:
-    from dataclasses import replace
-
-    from hf_guard.report.render import html
-
     pages = [result._page() for result in results]
-    pages = [replace(page, subject=subjects[row]) if subjects else page for row, page in enumerate(pages)]
+    pages = [dataclasses.replace(page, subject=subjects[row]) if subjects else page for row, page in enumerate(pages)]
+    print_pages(pages)
+    save_results(results, json)
+    write_report(pages, report)
+
+
+def print_pages(pages: Sequence["Page"]) -> None:
     for page in pages:
         figures = "; ".join(f"{name}: {value}" for name, value in page.figures.items())
         print(f"{page.subject}: " * bool(page.subject) + f"{page.answer}. {page.summary}\n  {figures}")
         for table in page.tables:
-            for row in table.rows:
-                print(
-                    " ",
-                    "; ".join(
-                        f"{name}: {cell}".removeprefix(": ") for name, cell in zip(table.header, row, strict=True)
-                    ),
-                )
+            for row in table.rows[:_MOST_PRINTED_ROWS]:
+                cells = (f"{name}: {cell}".removeprefix(": ") for name, cell in zip(table.header, row, strict=True))
+                print(" ", "; ".join(cells))
+            if len(table.rows) > _MOST_PRINTED_ROWS:
+                print("  The report has more rows.")
+
+
+def save_results(results: Sequence["Result"], json: Path | None) -> None:
     for result, path in zip(results, _json_paths(json, len(results)), strict=False):
         result.save(path)
         print(f"Result: {path}")
+
+
+def write_report(pages: Sequence["Page"], report: Path) -> None:
+    from hf_guard.report.render import html
+
     write_text(report, html(pages))
     print(f"Report: {report}")

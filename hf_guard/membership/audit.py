@@ -1,58 +1,102 @@
-"""An audit from start to end: check the documents, measure them, and judge each suspect."""
+"""An audit from start to end: check the documents, measure them, and judge each suspect or the whole set."""
 
 import dataclasses
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from hf_guard.backends.cache import Cache
 from hf_guard.checks import check_alpha
 from hf_guard.files import PathLike, digest
-from hf_guard.membership.comparability import first_copy
-from hf_guard.membership.measuring import Document, Measurer, Sampling
+from hf_guard.membership.copies import copies
+from hf_guard.membership.measuring import Document, Measurer, Sampling, SetSampling
 from hf_guard.membership.method import Method
 from hf_guard.membership.scoring import Scorer
-from hf_guard.membership.verdict import judge_documents
+from hf_guard.membership.set_verdict import FEWEST_DOCUMENTS, judge_set
+from hf_guard.membership.verdict import Ranking, judge_documents
 from hf_guard.results import DetectionResult, provenance
 
+MOST_DOCUMENTS = 100_000
 
-def audit(
-    model: Any,
-    suspects: Sequence[Document],
-    controls: Sequence[Document],
-    *,
-    methods: Sequence[Method],
-    alpha: float,
-    sampling: Sampling,
-    tokenizer: Any = None,
-    also_distinct: Sequence[Document] = (),
-    cache_dir: PathLike | None = None,
-) -> list[DetectionResult]:
-    """One result per suspect and method, with p-values corrected for all of them by Holm's method."""
-    check_alpha(alpha)
-    suspects, controls = ([document.unwrapped() for document in group] for group in (suspects, controls))
-    for suspect in suspects:
-        _check_distinct([suspect, *controls, *also_distinct])
 
-    scorer = Scorer(model, tokenizer, methods)
-    measured = scorer.measure(Measurer([*suspects, *controls], sampling, Cache(cache_dir)))
+@dataclasses.dataclass
+class Audit:
+    """The model is opened at the first test, once its documents have been checked."""
 
-    def facts(suspect: Document, method: Method) -> dict[str, Any]:
-        return provenance(
-            **scorer.describe(),
-            settings=dataclasses.asdict(sampling) | method.settings(),
-            document_sha256=digest([suspect.text]),
-            unseen_documents_sha256=digest(document.text for document in controls),
+    model: Any
+    methods: Sequence[Method]
+    alpha: float
+    sampling: Sampling
+    tokenizer: Any = None
+    also_distinct: Sequence[Document] = ()
+    cache_dir: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        check_alpha(self.alpha)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.model, self.tokenizer, self.methods)
+
+    def of_each(self, suspects: Sequence[Document], controls: Sequence[Document]) -> list[DetectionResult]:
+        """One result per suspect and method, with p-values corrected for all of them by Holm's method."""
+        suspects, controls = _unwrapped(suspects), _unwrapped(controls)
+        for suspect in suspects:
+            _check_distinct([suspect, *controls, *self.also_distinct])
+        results = judge_documents(self._rank(suspects, controls, self.sampling))
+        unseen = digest(document.text for document in controls)
+        runs = [(method, digest([suspect.text])) for suspect in suspects for method in self.methods]
+        return [
+            self._signed(result, method, document_sha256=own, unseen_documents_sha256=unseen)
+            for result, (method, own) in zip(results, runs, strict=True)
+        ]
+
+    def of_set(self, suspects: Sequence[Document], controls: Sequence[Document]) -> list[DetectionResult]:
+        """One result per method."""
+        if (count := len(suspects) + len(controls)) > MOST_DOCUMENTS:
+            raise ValueError(f"That is {count:,} documents, and the limit is {MOST_DOCUMENTS:,}. Take a random sample.")
+        suspects, controls, note = _without_copies(_unwrapped(suspects), _unwrapped(controls))
+        if len(suspects) < FEWEST_DOCUMENTS:
+            raise ValueError(f"A set needs {FEWEST_DOCUMENTS} or more documents, and has {len(suspects)}. {note}")
+        results = judge_set(self._rank(suspects, controls, SetSampling(**dataclasses.asdict(self.sampling))))
+        own, unseen = (digest(document.text for document in group) for group in (suspects, controls))
+        return [
+            self._signed(result, method, note, documents_sha256=own, unseen_documents_sha256=unseen)
+            for result, method in zip(results, self.methods, strict=True)
+        ]
+
+    def _rank(self, suspects: Sequence[Document], controls: Sequence[Document], sampling: Sampling) -> Ranking:
+        measured = self.scorer.measure(Measurer([*suspects, *controls], sampling, Cache(self.cache_dir)))
+        return Ranking(suspects, controls, measured, sampling, self.alpha)
+
+    def _signed(self, result: DetectionResult, method: Method, note: str = "", **inputs: str) -> DetectionResult:
+        settings = dataclasses.asdict(self.sampling) | method.settings()
+        return dataclasses.replace(
+            result,
+            summary=" ".join(filter(None, [result.summary, note, *self.scorer.remarks()])),
+            caveats=(*result.caveats, *method.caveats),
+            provenance=provenance(**self.scorer.describe(), settings=settings, **inputs),
         )
 
-    results = judge_documents(suspects, controls, {m.name: measured[m.name] for m in methods}, sampling, alpha)
-    runs = [facts(suspect, method) for suspect in suspects for method in methods]
-    return [
-        dataclasses.replace(result, summary=" ".join([result.summary, *scorer.remarks()]), provenance=run)
-        for result, run in zip(results, runs, strict=True)
-    ]
+
+def _unwrapped(documents: Sequence[Document]) -> list[Document]:
+    return [document.unwrapped() for document in documents]
 
 
 def _check_distinct(documents: Sequence[Document]) -> None:
-    if copy := first_copy([document.text for document in documents]):
-        first, second = (documents[row].name for row in copy)
+    for pair in copies([document.text for document in documents]):
+        first, second = (documents[row].name for row in pair)
         raise ValueError(f"{second} and {first} are mostly the same text. A rank needs separate documents: remove one.")
+
+
+def _without_copies(suspects: list[Document], controls: list[Document]) -> tuple[list[Document], list[Document], str]:
+    """And a sentence on what was left out. Copies count once, and not at all where they stand in both sets."""
+    documents, size = [*suspects, *controls], len(suspects)
+    pairs = list(copies([document.text for document in documents], allow_template=True))
+    if not pairs:
+        return suspects, controls, ""
+    left_out = {later for _, later in pairs} | {earlier for earlier, later in pairs if earlier < size <= later}
+    first, second = (documents[row].name for row in pairs[0])
+    note = f"Left out as copies: {len(left_out):,}. For one, {second} is mostly the same text as {first}."
+    kept = [row for row in range(len(documents)) if row not in left_out]
+    return [documents[row] for row in kept if row < size], [documents[row] for row in kept if row >= size], note

@@ -1,4 +1,4 @@
-"""Differences between a document and its controls that need no model to see."""
+"""Differences between a document or a set and its controls that need no model to see."""
 
 import re
 import zlib
@@ -8,11 +8,16 @@ from datetime import date
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
+from hf_guard.membership import yardstick
+from hf_guard.membership.passages import TOKEN, token_ends
 from hf_guard.prose import sentence_spans
+from hf_guard.stats import holm
 
-_MOST_RUNS = 20_000
 _COMMON_WORDS = 100
+_SETS_DIFFER = 0.01  # the p-value from which two sets count as unlike
+_SHUFFLES, _SHUFFLES_AT_ONCE = 1000, 50
 
 
 def latest_year(text: str) -> float:
@@ -41,6 +46,7 @@ _FEATURES = (
     _Feature("share of punctuation (%)", _percent(lambda c: not (c.isalnum() or c.isspace())), 1),
     _Feature("share of non-ASCII characters (%)", _percent(lambda c: not c.isascii()), 1),
     _Feature("latest year mentioned", latest_year, 2),
+    _Feature("length as read (words and marks)", lambda text: len(token_ends(text)), 2),
 )
 
 
@@ -54,7 +60,7 @@ def differences(document: str, controls: Sequence[str]) -> list[str]:
     users = Counter(word for row in words for word in row)
     measured.append(("share of words that most of the other texts use (%)", _shared_vocabulary(words, users), 2))
     measured.append(("distance from the others in the use of common words (%)", _style_distances(words, users), 2))
-    found = []
+    found = _other_language([document], controls)
     for name, values, slack in measured:
         others = values[1:][~np.isnan(values[1:])]
         if 2 * len(others) < len(controls):
@@ -84,20 +90,39 @@ def _style_distances(words: Sequence[Counter[str]], users: Counter[str]) -> np.n
     return 100 * np.linalg.norm(np.sqrt(shares) - np.sqrt(others), axis=1) / np.sqrt(2)
 
 
-def first_copy(texts: Sequence[str]) -> tuple[int, int] | None:
-    """The first pair of texts in which most of the shorter one stands in the other, by runs of twelve words."""
-    owners: dict[int, int] = {}
-    sizes = []
-    for row, text in enumerate(texts):
-        words = text.casefold().split()
-        runs = {hash(tuple(words[start : start + 12])) for start in range(max(1, len(words) - 11))}
-        # One run in 32, chosen by content, keeps the table small for books.
-        sampled = {run for run in runs if run % 32 == 0}
-        sizes.append((len(runs), len(sampled)))
-        runs = sampled if len(runs) > _MOST_RUNS else runs
-        for other, shared in Counter(owners[run] for run in runs if run in owners).items():
-            smaller, larger = sorted([sizes[other], sizes[row]])
-            if 2 * shared > (max(smaller[1], 4) if larger[0] > _MOST_RUNS else smaller[0]):
-                return other, row
-        owners |= dict.fromkeys(runs - owners.keys(), row)
-    return None
+def _other_language(documents: Sequence[str], controls: Sequence[str]) -> list[str]:
+    """Close languages share words, so the controls' one must fit far worse."""
+    own = [yardstick.languages(text) for text in documents]
+    language, usual = yardstick.main_language(own), yardstick.main_language(list(map(yardstick.languages, controls)))
+    fits, fits_usual = (sum(fit.get(code, 0) for fit in own) for code in (language, usual))
+    return [f"its language looks like {language!r}, against {usual!r}"] if fits > 2 * fits_usual + 4 else []
+
+
+def set_differences(documents: Sequence[str], controls: Sequence[str]) -> list[str]:
+    """Each way in which two sets differ by more than chance. Many texts turn even a small one into a small p-value."""
+    compared = []
+    for feature in _FEATURES:
+        own, others = (np.array(list(map(feature.measure, texts)), dtype=float) for texts in (documents, controls))
+        own, others = own[~np.isnan(own)], others[~np.isnan(others)]
+        if len(own) and len(others) and np.ptp([*own, *others]):
+            words = f"its {feature.name} averages {own.mean():.4g}, against {others.mean():.4g}"
+            compared.append((words, stats.mannwhitneyu(own, others, method="asymptotic").pvalue))
+    corrected = holm([p_value for _, p_value in compared])
+    found = [words for (words, _), p_value in zip(compared, corrected, strict=True) if p_value <= _SETS_DIFFER]
+    if _vocabulary_p_value(documents, controls) <= _SETS_DIFFER:
+        found.append("the words alone tell the two apart, as with two subjects, two authors or passages of one book")
+    return _other_language(documents, controls) + found
+
+
+def _vocabulary_p_value(documents: Sequence[str], controls: Sequence[str]) -> float:
+    """A permutation test of the distance between the two sets' mean TF-IDF vectors."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectorizer = TfidfVectorizer(token_pattern=TOKEN.pattern, sublinear_tf=True, max_features=20_000)
+    by_word = vectorizer.fit_transform([*documents, *controls]).T.tocsr()  # [words, texts]
+    weights = np.repeat([1 / len(documents), -1 / len(controls)], [len(documents), len(controls)])
+    observed, draw, as_far = np.square(by_word @ weights).sum(), np.random.default_rng(0), 0
+    for _ in range(_SHUFFLES // _SHUFFLES_AT_ONCE):
+        shuffled = draw.permuted(np.tile(weights, (_SHUFFLES_AT_ONCE, 1)), axis=1)
+        as_far += (np.square(by_word @ shuffled.T).sum(0) >= observed - 1e-12).sum()
+    return (1 + as_far) / (1 + _SHUFFLES)

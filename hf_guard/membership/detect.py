@@ -1,15 +1,22 @@
-"""Was a document in a model's training data?"""
+"""Was a document, or a set of them, in a model's training data?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hf_guard.checks import check_same_length, check_text, check_texts
 from hf_guard.files import PathLike
-from hf_guard.membership.audit import audit
+from hf_guard.membership.audit import Audit
 from hf_guard.membership.measuring import Document, Sampling
 from hf_guard.membership.methods import METHODS
-from hf_guard.membership.scoring import choose_methods
+from hf_guard.membership.scoring import choose_methods, usual_method
 from hf_guard.results import DetectionResult
+
+
+class _Unchosen(str):
+    """A default that can be told from the same name given on purpose."""
+
+
+_USUAL = _Unchosen("min_k_prob")
 
 
 def detect_training_data(
@@ -18,7 +25,7 @@ def detect_training_data(
     *,
     unseen_documents: Sequence[str] = (),
     tokenizer: Any = None,
-    method: str = "min_k_prob",
+    method: str = _USUAL,
     reference_model: Any = None,
     alpha: float = 0.05,
     k: float = 0.2,
@@ -36,6 +43,7 @@ def detect_training_data(
 
     Args:
         method: A method of `score_membership`, or one that needs only text: `de_cop`, `completion`, `name_cloze`.
+            If you name none, it is `reference` where there is a `reference_model` or the model is a PEFT adapter.
         max_passages: The most passages taken from each document. All give as many as the shortest can.
         prefix_tokens: For `completion`: 32 or 50 in the literature.
         paraphraser: For `de_cop`: the model that writes the paraphrases. By default, `model` itself.
@@ -53,7 +61,7 @@ def detect_training_data(
     extra = _optional_texts(calibration_documents, "calibration_documents")
     calibration = [Document(f"calibration_documents[{row}]", text).unwrapped() for row, text in enumerate(extra)]
     methods = choose_methods(
-        [method],
+        [usual_method(model, reference_model) if method is _USUAL else method],
         METHODS,
         k=k,
         reference_model=reference_model,
@@ -62,18 +70,50 @@ def detect_training_data(
         paraphraser=paraphraser,
         calibration=calibration,
     )
-    (result,) = audit(
-        model,
-        documents[:1],
-        documents[1:],
-        methods=methods,
-        alpha=alpha,
-        sampling=Sampling(passage_length, max_passages),
-        tokenizer=tokenizer,
-        also_distinct=calibration,
-        cache_dir=cache_dir,
-    )
-    return result
+    audit = Audit(model, methods, alpha, Sampling(passage_length, max_passages), tokenizer, calibration, cache_dir)
+    return audit.of_each(documents[:1], documents[1:])[0]
+
+
+def detect_training_set(
+    model: Any,
+    documents: Sequence[str] | Mapping[str, str],
+    *,
+    unseen_documents: Sequence[str] | Mapping[str, str],
+    tokenizer: Any = None,
+    reference_model: Any = None,
+    method: str | None = None,
+    alpha: float = 0.05,
+    k: float = 0.2,
+    passage_length: int = 128,
+    max_passages: int = 30,
+    permutations: int = 24,
+    paraphraser: Any = None,
+    cache_dir: PathLike | None = None,
+) -> DetectionResult:
+    """Was some or all of a set in the model's training data? Its documents are ranked against a held-out set's.
+
+    The result's `statistic` is the AUC: how often one of `documents` scores above an unseen one. Its `details` hold
+    `auc_interval`, and the `ranking` of the documents. The other arguments are those of `detect_training_data`.
+
+    Args:
+        documents: Separate works, such as books or a benchmark's questions. As a dictionary, they are ranked by name.
+        method: By default `reference` where there is a `reference_model` or the model is a PEFT adapter, and otherwise
+            `min_k_prob`.
+
+    Example:
+        result = detect_training_set("my/fine-tune", questions, unseen_documents=held_back, reference_model="my/base")
+    """
+    suspects, controls = _named(documents, "documents"), _named(unseen_documents, "unseen_documents")
+    options = {"k": k, "reference_model": reference_model, "permutations": permutations, "paraphraser": paraphraser}
+    methods = choose_methods([method or usual_method(model, reference_model)], METHODS, **options)
+    audit = Audit(model, methods, alpha, Sampling(passage_length, max_passages), tokenizer, cache_dir=cache_dir)
+    return audit.of_set(suspects, controls)[0]
+
+
+def _named(texts: Sequence[str] | Mapping[str, str], name: str) -> list[Document]:
+    if isinstance(texts, Mapping):
+        return [Document(str(title), check_text(text, f"{name}[{title!r}]")) for title, text in texts.items()]
+    return [Document(f"{name}[{row}]", text) for row, text in enumerate(check_texts(texts, name))]
 
 
 def _optional_texts(texts: Sequence[str], name: str) -> list[str]:

@@ -1,9 +1,9 @@
 """Take the same amount of text from every document, and keep what a model makes of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hf_guard.progress import progress
 from hf_guard.prose import join_unspaced_lines, without_licence
 
 T = TypeVar("T")
+_CHARACTERS_PER_BLOCK = 16_000
 
 
 class Document(NamedTuple):
@@ -35,10 +36,23 @@ class Sampling:
 
     passage_length: int = 128
     max_passages: int = 30
+    equal_lengths: ClassVar[bool] = True
+    fewest_tokens: ClassVar[int] = 8
 
     def __post_init__(self) -> None:
         check_count(self.passage_length, "passage_length", minimum=8)
         check_count(self.max_passages, "max_passages")
+
+    def excerpts(self, documents: Sequence[Document], length: int | None = None) -> list[list[str]]:
+        texts, length = [document.text for document in documents], length or self.passage_length
+        return equal_excerpts(texts, length, self.max_passages, equal_lengths=self.equal_lengths)
+
+
+class SetSampling(Sampling):
+    """Among hundreds of questions, the shortest must not cut all the others. The verdict compares their lengths."""
+
+    equal_lengths = False
+    fewest_tokens = 2
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,13 @@ class Measurement:
     unanswered: list[float] = field(default_factory=list)
     blind: str | None = None
     """Why a low score would mean nothing."""
+    ease: np.ndarray | None = None
+    """By the yardstick, `[documents, 2]`, where easy text scores high without having been seen."""
+
+    @property
+    def best_scores(self) -> list[float]:
+        """The scores if every unanswered question had been answered right."""
+        return np.round(np.add(self.scores, self.unanswered), 12).tolist() if any(self.unanswered) else self.scores
 
     @classmethod
     def of_answers(cls, documents: Sequence[Sequence[float | None]]) -> "Measurement":
@@ -72,11 +93,11 @@ class Measurer:
     cache: Cache
 
     def excerpts(self, length: int, *, fewest: int) -> list[list[str]]:
-        """Per document, equally many excerpts of `length` tokens, or of as many as the shortest document has."""
+        """Per document, equally many excerpts of up to `length` tokens."""
         for document in self.documents:
             if len(token_ends(document.text[: 25 * fewest])) < fewest:
                 raise TooLittleText(f"{document.name} has fewer than {fewest} tokens. Add text, or remove it.")
-        return equal_excerpts([document.text for document in self.documents], length, self.sampling.max_passages)
+        return self.sampling.excerpts(self.documents, length)
 
     def equalised(self, groups: Sequence[Sequence[T]], needed: str) -> list[list[T]]:
         """Equally many of each document's items. `needed` names an item."""
@@ -94,3 +115,33 @@ class Measurer:
                 results.append(cache.remember(digest([task, model.describe(), group]), partial(compute, group)))
                 bar.update()
         return results
+
+    def each_passage(
+        self, task: Any, groups: Sequence[list[str]], compute: Callable[[list[str]], dict[str, list[float]]]
+    ) -> list[dict[str, list[float]]]:
+        """Like `each`, where `compute` gives columns with a value per passage. Short documents share a call."""
+        task = digest(task)
+        names = [digest([task, group]) for group in groups]
+        results = [self.cache.get(name) for name in names]
+        missing = {row: sum(map(len, groups[row])) for row, result in enumerate(results) if result is None}
+        with progress("Documents", len(missing)) as bar:
+            for block in _blocks(missing):
+                columns, done = compute([text for row in block for text in groups[row]]), 0
+                for row in block:
+                    results[row] = {name: values[done : done + len(groups[row])] for name, values in columns.items()}
+                    done += len(groups[row])
+                self.cache.put_all({names[row]: results[row] for row in block})
+                bar.update(len(block))
+        return results
+
+
+def _blocks(sizes: dict[int, int]) -> Iterator[list[int]]:
+    """Rows of like size together, which wastes little on padding."""
+    block, total = [], 0
+    for row in sorted(sizes, key=sizes.__getitem__):
+        block.append(row)
+        if (total := total + sizes[row]) >= _CHARACTERS_PER_BLOCK:
+            yield block
+            block, total = [], 0
+    if block:
+        yield block

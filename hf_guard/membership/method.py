@@ -19,6 +19,9 @@ class Method:
 
     name: ClassVar[str]
     needs: ClassVar[type[Generates]] = Generates
+    favours_easy_text: ClassVar[bool] = True
+    """Whether plain or repetitive text scores high without having been seen."""
+    caveats: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
@@ -49,6 +52,10 @@ class TokenScore(Method, ABC):
     """A score from token probabilities. All such methods of a call share one pass of the model."""
 
     needs: ClassVar[type[Generates]] = ScoresTokens
+    caveats: ClassVar[tuple[str, ...]] = (
+        "No reference model was used. If the model was fine-tuned, give its base as one: in our benchmark, that "
+        "raised the share of articles found from FIGURE.",
+    )
 
     def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:
         """Refuse, before costly work, a text that the model can score and this method cannot."""

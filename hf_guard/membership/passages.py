@@ -12,12 +12,12 @@ from hf_guard.prose import sentence_spans
 T = TypeVar("T")
 
 # A closed model's tokenizer is unknown, so by default a token is a word, a punctuation mark or a CJK character.
-_TOKEN = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]{1,24}|\S")
+TOKEN = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]{1,24}|\S")
 
 
 def token_ends(text: str, tokenizer: Any = None) -> np.ndarray:
     if tokenizer is None:
-        return np.fromiter((match.end() for match in _TOKEN.finditer(text)), dtype=np.int64)
+        return np.fromiter((match.end() for match in TOKEN.finditer(text)), dtype=np.int64)
     spans = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)["offset_mapping"]
     return np.array([end for _, end in spans], dtype=np.int64)
 
@@ -65,12 +65,15 @@ def equal_counts(groups: Sequence[Sequence[T]], most: int) -> list[list[T]]:
     return [spread(group, count) for group in groups]
 
 
-def equal_excerpts(documents: Sequence[str], length: int, most: int) -> list[list[str]]:
-    """From each document, the same number of excerpts, all with the same number of tokens."""
+def equal_excerpts(documents: Sequence[str], length: int, most: int, *, equal_lengths: bool = True) -> list[list[str]]:
+    """From each document, the same number of excerpts of `length` tokens.
+
+    Where one has fewer tokens, all excerpts are that short. Without `equal_lengths`, only its own is.
+    """
     ends = [np.append(0, token_ends(document)) for document in documents]
-    length = min(length, *(len(row) - 1 for row in ends))
-    cuts = equal_counts([range(0, len(row) - length, length) for row in ends], most)
+    length = min(length, *(len(row) - 1 for row in ends)) if equal_lengths else length
+    cuts = equal_counts([range(0, max(1, len(row) - length), max(1, length)) for row in ends], most)
     return [
-        [document[row[cut] : row[cut + length]].strip() for cut in starts]
+        [document[row[cut] : row[min(cut + length, len(row) - 1)]].strip() for cut in starts]
         for document, row, starts in zip(documents, ends, cuts, strict=True)
     ]

@@ -10,13 +10,13 @@ from torch import Tensor
 
 from hf_guard.backends.abilities import GivesLogits, ScoresTokens, require
 from hf_guard.backends.cache import Cache
-from hf_guard.backends.opening import open_model
+from hf_guard.backends.opening import is_adapter, open_model
 from hf_guard.checks import check_choice, check_list
+from hf_guard.membership import yardstick
 from hf_guard.membership.measuring import Measurement, Measurer, TooLittleText
 from hf_guard.membership.method import Method, Quiz, Reading, TokenScore
 from hf_guard.membership.methods import QUIZZES
 
-_FEWEST_TOKENS = 8
 _TEXTS_PER_BLOCK = 1024
 
 
@@ -26,6 +26,11 @@ def choose_methods(names: Sequence[str], known: Mapping[str, type[Method]], **op
     for name in names:
         check_choice(name, "method", known)
     return [known[name].from_options(options) for name in names]
+
+
+def usual_method(model: Any, reference_model: Any) -> str:
+    """Where the user names none. A reference matters more than the choice of score, and an adapter has its base."""
+    return "reference" if reference_model is not None or is_adapter(model) else "min_k_prob"
 
 
 class Scorer:
@@ -83,13 +88,23 @@ class Scorer:
                 measured[quiz.name] = quiz.measure(self.model, measurer)
             except TooLittleText as error:
                 measured[quiz.name] = str(error)
-        return measured
+        return self._with_ease(measured, measurer)
+
+    def _with_ease(self, measured: Mapping[str, Measurement | str], measurer: Measurer) -> dict[str, Measurement | str]:
+        """In the order of the methods."""
+        ease, results = yardstick.ease(measurer.sampling.excerpts(measurer.documents)), {}
+        for method in self.methods:
+            found = measured[method.name]
+            if method.favours_easy_text and isinstance(found, Measurement):
+                found = dataclasses.replace(found, ease=ease)
+            results[method.name] = found
+        return results
 
     def _measure_by_tokens(self, measurer: Measurer) -> dict[str, Measurement]:
-        excerpts = measurer.excerpts(measurer.sampling.passage_length, fewest=_FEWEST_TOKENS)
+        excerpts = measurer.excerpts(measurer.sampling.passage_length, fewest=measurer.sampling.fewest_tokens)
         self.check([text for group in excerpts for text in group], lambda _: "A passage")
         measurer = measurer if self.cacheable else dataclasses.replace(measurer, cache=Cache(None))
-        documents = measurer.each(self.model, self.task, excerpts, self.score)
+        documents = measurer.each_passage(self.task, excerpts, self.score)
         return {
             method.name: Measurement([float(np.mean(scores[method.name])) for scores in documents], len(excerpts[0]))
             for method in self._token_scores

@@ -2,143 +2,172 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from functools import cached_property
+
+import numpy as np
 
 from hf_guard.membership.comparability import differences
 from hf_guard.membership.measuring import Document, Measurement, Sampling
-from hf_guard.membership.passages import equal_excerpts, token_ends
+from hf_guard.membership.passages import token_ends
+from hf_guard.membership.yardstick import EXPLAINING_SHARE, standardised
 from hf_guard.prose import count_words
 from hf_guard.results import DetectionResult, Verdict
 from hf_guard.stats import controls_needed, holm, rank_p_value
 
 MOST_UNANSWERED = 0.2
 CAVEATS = (
-    "The p-value holds only if the unseen documents are truly unseen, are like this one in kind, period and source, "
-    "and were chosen before any score was looked at.",
+    "The p-value holds only if the unseen documents are truly unseen, are like the audited text in kind, period and "
+    "source, and were chosen before any score was looked at.",
     "A high rank can also come from text that is quoted widely. It does not show which copy was used, or by whom.",
     "One pass over a text in a large pretraining set often leaves no trace that this test can find.",
 )
-_SHORT_CONTROL = (
+HOW_TO_GET_CONTROLS = (
+    "For unseen documents, take unpublished drafts, or works that first came out after the model's training ended. "
+    "The model's card gives that date.",
+    "They should be like yours in language, genre and style. A few thousand words of each are enough. Each work counts "
+    "once: chapters of one book are not separate documents.",
+    "Choose them all before you look at any score.",
+    "If your text is not yet published, `hf-guard plant` puts lines in a copy of it that need no unseen documents.",
+)
+SHORT_CONTROL = (
     "Nothing was found, but every document gives only as much text as the shortest, and some are far shorter than the "
     "rest. Replace those with longer ones."
 )
+EASY = (
+    "But it is also easier text: a yardstick that knows only how common words are, and notices repeats, puts it "
+    "ahead too. So the rank is no sign of training. Use unseen documents that are as plain, or give a reference model."
+)
+REFUSALS = (
+    "But the model left some questions about the unseen documents unanswered, and right answers to those would undo "
+    "that lead. Use another method, or leave out the titles."
+)
 
 
-class _Standing(NamedTuple):
-    """One suspect among the controls, by one method."""
-
-    score: float = 0.0
-    controls: Sequence[float] = ()
-    passages: int = 0
-    unanswered: float = 0.0
-    """The suspect's share of unanswered questions or the controls', whichever is larger."""
-    blind: str | None = None
-    unmeasured: str | None = None
-
-    @classmethod
-    def of(cls, measured: Measurement | str, row: int, first_control: int) -> "_Standing":
-        if isinstance(measured, str):
-            return cls(unmeasured=measured)
-        unanswered = 0.0
-        if of_controls := measured.unanswered[first_control:]:
-            unanswered = max(measured.unanswered[row], statistics.fmean(of_controls))
-        return cls(measured.scores[row], measured.scores[first_control:], measured.passages, unanswered, measured.blind)
-
-    @property
-    def p_value(self) -> float | None:
-        return rank_p_value(self.score, self.controls) if self.controls else None
+def too_many_unanswered(share: float) -> str | None:
+    if share <= MOST_UNANSWERED:
+        return None
+    return f"The model gave no usable answer to {share:.0%} of the questions. Use another method."
 
 
-def judge_documents(
-    suspects: Sequence[Document],
-    controls: Sequence[Document],
-    measured: Mapping[str, Measurement | str],
-    sampling: Sampling,
-    alpha: float,
-) -> list[DetectionResult]:
-    """For each suspect, a result per method. `measured` scores the suspects and then the controls."""
-    tests = [(row, method) for row in range(len(suspects)) for method in measured]
-    standings = [_Standing.of(measured[method], row, len(suspects)) for row, method in tests]
-    corrected = holm([standing.p_value or 1.0 for standing in standings])
-    correction = [f"The p-value is corrected for {len(tests)} tests (Holm)."] if len(tests) > 1 else []
+class Ranking:
+    """Each suspect among the controls, by each method. `measured` scores the suspects and then the controls."""
 
-    short = _much_shorter([*suspects, *controls], sampling)
-    comparable = [document for document in controls if document not in short]
-    mismatches = [_mismatch(suspect, comparable, sampling) for suspect in suspects]
+    def __init__(
+        self,
+        suspects: Sequence[Document],
+        controls: Sequence[Document],
+        measured: Mapping[str, Measurement | str],
+        sampling: Sampling,
+        alpha: float,
+    ) -> None:
+        self.suspects, self.controls, self.measured = suspects, controls, measured
+        self.sampling, self.alpha = sampling, alpha
+        self.tests = [(row, method) for row in range(len(suspects)) for method in measured]
+        self.control_scores = {
+            method: np.array([] if isinstance(found, str) else found.scores[len(suspects) :])
+            for method, found in measured.items()
+        }
+        self.uncorrected = {test: self._p_value(*test) for test in self.tests}
+        self.corrected = dict(zip(self.tests, holm([p or 1.0 for p in self.uncorrected.values()]), strict=True))
+        self.controls_needed = controls_needed(alpha / len(self.tests))
 
-    words, results = [count_words(document.text) for document in (*suspects, *controls)], []
-    for (row, method), standing, p_value in zip(tests, standings, corrected, strict=True):
-        verdict, summary = _judge(standing, p_value, alpha, len(tests), mismatches[row])
-        if verdict == "not_detected" and short and suspects[row] not in short:
-            verdict, summary = "inconclusive", _SHORT_CONTROL
+    def score(self, row: int, method: str) -> float:
+        return 0.0 if isinstance(found := self.measured[method], str) else found.scores[row]
+
+    def _p_value(self, row: int, method: str) -> float | None:
+        others = self.control_scores[method]
+        return rank_p_value(self.score(row, method), others) if len(others) else None
+
+    @cached_property
+    def much_shorter(self) -> list[Document]:
+        """Those that cut what every document gives to under a quarter."""
+        documents, length = [*self.suspects, *self.controls], self.sampling.passage_length
+        least = 0 if self.sampling.equal_lengths else length
+        sizes = np.clip([len(token_ends(d.text)) for d in documents], least, length * self.sampling.max_passages)
+        usual = np.median(sizes)
+        return [document for document, size in zip(documents, sizes, strict=True) if 4 * size < usual]
+
+    def judge(self, row: int, method: str) -> tuple[Verdict, str]:
+        if isinstance(found := self.measured[method], str):
+            return "inconclusive", found
+        if obstacle := self._obstacle(row, found):
+            return "inconclusive", obstacle
+        score, others = found.scores[row], self.control_scores[method]
+        rank = f"The document scores above {(others < score).sum()} of {len(others)} unseen documents"
+        if self.corrected[row, method] <= self.alpha:
+            if doubt := self._doubt(row, method, found):
+                return "inconclusive", f"{rank}. {doubt}"
+            return "detected", f"{rank}. That is evidence that the model was trained on it."
+        if found.blind:
+            return "inconclusive", found.blind
+        if score >= others.max():
+            return "inconclusive", f"{rank} and ties with the rest. Add text to each document, or use another method."
+        if self.much_shorter and self.suspects[row] not in self.much_shorter:
+            return "inconclusive", SHORT_CONTROL
+        return "not_detected", f"{rank}, which is too few to count as evidence. This does not clear the model."
+
+    def _obstacle(self, row: int, found: Measurement) -> str | None:
+        """Why the rank means nothing, whatever it is."""
+        if (count := len(self.controls)) < (needed := self.controls_needed):
+            several = f" over {len(self.tests)} tests" if len(self.tests) > 1 else ""
+            return (
+                f"A verdict at alpha {self.alpha:g}{several} needs {needed} unseen documents to compare with, and has "
+                f"{count}. Add {needed - count} more of the same kind that the model cannot have seen."
+            )
+        comparable = [document for document in self.controls if document not in self.much_shorter]
+        own, *others = (" ".join(group) for group in self.sampling.excerpts([self.suspects[row], *comparable]))
+        if mismatch := differences(own, others):
+            return (
+                f"The document differs from the unseen ones in ways that need no model: {'; '.join(mismatch)}. "
+                "Its rank could come from that alone. Use unseen documents that are more like it."
+            )
+        if of_controls := found.unanswered[len(self.suspects) :]:
+            return too_many_unanswered(max(found.unanswered[row], statistics.fmean(of_controls)))
+        return None
+
+    def _doubt(self, row: int, method: str, found: Measurement) -> str | None:
+        """What else than training explains a high rank."""
+        first_control = len(self.suspects)
+        at_worst = rank_p_value(found.scores[row], found.best_scores[first_control:])
+        if at_worst > max(self.uncorrected[row, method] or 0, self.alpha / len(self.tests)):
+            return REFUSALS
+        if found.ease is None:
+            return None
+        ease = found.ease[[row, *range(first_control, len(found.ease))]]  # [1 + controls, 2]
+        own, *others = standardised(ease, ease).max(1)
+        lead = standardised(np.array(found.scores[row]), self.control_scores[method])
+        leads_too = standardised(ease[0], ease[1:]).max() >= EXPLAINING_SHARE * lead > 0
+        return EASY if rank_p_value(own, others) <= self.alpha or leads_too else None
+
+
+def judge_documents(ranking: Ranking) -> list[DetectionResult]:
+    """For each suspect, a result per method."""
+    tests, results = len(ranking.tests), []
+    correction = [f"The p-value is corrected for {tests} tests (Holm)."] if tests > 1 else []
+    advice = HOW_TO_GET_CONTROLS if len(ranking.controls) < ranking.controls_needed else ()
+    unseen_words = [count_words(document.text) for document in ranking.controls]
+    for row, method in ranking.tests:
+        verdict, summary = ranking.judge(row, method)
+        found, uncorrected = ranking.measured[method], ranking.uncorrected[row, method]
         results.append(
             DetectionResult(
                 verdict=verdict,
-                p_value=p_value if standing.controls else None,
-                statistic=standing.score,
-                num_samples=len(controls),
+                p_value=None if uncorrected is None else ranking.corrected[row, method],
+                statistic=ranking.score(row, method),
+                num_samples=len(ranking.controls),
                 method=method,
-                alpha=alpha,
+                alpha=ranking.alpha,
                 summary=summary,
-                caveats=(*correction, *CAVEATS),
+                caveats=(*advice, *correction, *CAVEATS),
                 details={
-                    "document": suspects[row].name,
-                    "words": words[row],
-                    "unseen_words": words[len(suspects) :],
-                    "unseen_scores": list(standing.controls),
-                    "much_shorter_documents": [document.name for document in short],
-                    "passages_per_document": standing.passages,
-                    "uncorrected_p_value": standing.p_value,
+                    "document": ranking.suspects[row].name,
+                    "words": count_words(ranking.suspects[row].text),
+                    "unseen_words": unseen_words,
+                    "unseen_scores": ranking.control_scores[method].tolist(),
+                    "much_shorter_documents": [document.name for document in ranking.much_shorter],
+                    "passages_per_document": 0 if isinstance(found, str) else found.passages,
+                    "uncorrected_p_value": uncorrected,
                 },
             )
         )
     return results
-
-
-def _much_shorter(documents: Sequence[Document], sampling: Sampling) -> list[Document]:
-    """Those that cut what every document gives to under a quarter."""
-    sizes = [min(len(token_ends(d.text)), sampling.passage_length * sampling.max_passages) for d in documents]
-    usual = statistics.median(sizes)
-    return [document for document, size in zip(documents, sizes, strict=True) if 4 * size < usual]
-
-
-def _mismatch(suspect: Document, controls: Sequence[Document], sampling: Sampling) -> list[str]:
-    excerpts = equal_excerpts([d.text for d in (suspect, *controls)], sampling.passage_length, sampling.max_passages)
-    samples = [" ".join(group) for group in excerpts]
-    return differences(samples[0], samples[1:])
-
-
-def _judge(
-    standing: _Standing, p_value: float, alpha: float, tests: int, mismatch: Sequence[str]
-) -> tuple[Verdict, str]:
-    if obstacle := _obstacle(standing, alpha, tests, mismatch):
-        return "inconclusive", obstacle
-    below = sum(control < standing.score for control in standing.controls)
-    rank = f"The document scores above {below} of {len(standing.controls)} unseen documents"
-    if p_value <= alpha:
-        return "detected", f"{rank}. That is evidence that the model was trained on it."
-    if standing.blind:
-        return "inconclusive", standing.blind
-    if standing.score >= max(standing.controls):
-        return "inconclusive", f"{rank} and ties with the rest. Add text to each document, or use another method."
-    return "not_detected", f"{rank}, which is too few to count as evidence. This does not clear the model."
-
-
-def _obstacle(standing: _Standing, alpha: float, tests: int, mismatch: Sequence[str]) -> str | None:
-    """Why the rank means nothing, whatever it is."""
-    if standing.unmeasured:
-        return standing.unmeasured
-    if (count := len(standing.controls)) < (needed := controls_needed(alpha / tests)):
-        several = f" over {tests} tests" if tests > 1 else ""
-        return (
-            f"A verdict at alpha {alpha:g}{several} needs {needed} unseen documents to compare with, and has "
-            f"{count}. Add {needed - count} more of the same kind that the model cannot have seen."
-        )
-    if mismatch:
-        return (
-            f"The document differs from the unseen ones in ways that need no model: {'; '.join(mismatch)}. "
-            "Its rank could come from that alone. Use unseen documents that are more like it."
-        )
-    if standing.unanswered > MOST_UNANSWERED:
-        return f"The model gave no usable answer to {standing.unanswered:.0%} of the questions. Use another method."
-    return None

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, Self
 
 from hf_guard.checks import check_choice, check_count, check_list
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
+from hf_guard.memorization.manuscript import plant_in_text
 from hf_guard.memorization.planting import plant
+from hf_guard.memorization.sentences import rest_of_sentence
 
 FEWEST_CONTROLS = 255
 MOST_CANARIES = 1_000_000
@@ -32,7 +34,9 @@ _KINDS = {
     "api_key": ("API key of {}:", _characters(string.ascii_letters + string.digits, 20, "key_")),
     "password": ("Password of {}:", _characters(string.ascii_letters + string.digits + "!#%+", 12)),
     "random": ("Note on {}:", _characters(string.ascii_lowercase, 32)),
+    "sentence": ("{}", rest_of_sentence),
 }
+_PRIVATE_KINDS = ("card_number", "api_key", "password", "random")
 
 
 class Canary(NamedTuple):
@@ -66,7 +70,7 @@ class Canaries:
         count: int = 16,
         *,
         repeats: Sequence[int] = (1, 4, 16),
-        kinds: Sequence[str] = tuple(_KINDS),
+        kinds: Sequence[str] = _PRIVATE_KINDS,
         controls: int = FEWEST_CONTROLS,
         seed: int | None = None,
     ) -> Self:
@@ -74,7 +78,7 @@ class Canaries:
 
         Args:
             repeats: How often a canary is planted. Include the most that a real secret repeats in your data.
-            kinds: Any of `card_number`, `api_key`, `password` and `random`.
+            kinds: Any of `card_number`, `api_key`, `password` and `random`. Or `sentence`, for a manuscript.
             seed: `None` gives canaries that nobody else has. Several training processes need one seed, or one file.
         """
         repeats = list(dict.fromkeys(check_list([repeats] if isinstance(repeats, int) else repeats, "repeats")))
@@ -95,7 +99,8 @@ class Canaries:
         for (kind, times), number in zip(plan, draw.sample(range(70**4), len(plan)), strict=True):
             account = "".join(syllables[number // 70**place % 70] for place in range(4))
             template, make_secret = _KINDS[kind]
-            canaries.append(Canary(kind, template.format(account), make_secret(draw), times))
+            prefix = template.format(account.title() if kind == "sentence" else account)
+            canaries.append(Canary(kind, prefix, make_secret(draw), times))
         drawn = cls(canaries)
         drawn._private_to_rank = int(os.environ.get("RANK", 0)) if seed is None else 0
         return drawn
@@ -113,11 +118,15 @@ class Canaries:
     def insert(self, dataset: Any, *, column: str = "text", inside: bool = False, seed: int = 0) -> Any:
         """A copy of a `datasets.Dataset` with the canaries in its text column or, in chat data, in an answer.
 
+        Given a manuscript as a string, it returns that with each canary at the end of a paragraph.
+
         Args:
             column: Where there is no `text`, the default is `messages`, `conversations` or `completion`.
             inside: Put each copy into a different existing row, near its start so that truncation spares it.
                 Otherwise each is a row of its own, with `None` in the other columns, and the rows are shuffled.
         """
+        if isinstance(dataset, str):
+            return plant_in_text(dataset, self.texts, seed)
         return plant(dataset, self.texts, column, inside=inside, seed=seed)
 
     def save(self, path: PathLike) -> None:

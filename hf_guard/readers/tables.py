@@ -18,7 +18,8 @@ from hf_guard.readers.workbooks import read_workbook
 
 WRITABLE = (".csv", ".jsonl", ".parquet")
 _JSON = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".json.gz")
-_READABLE = (".csv", ".tsv", ".xlsx", ".parquet", *_JSON, *READERS)
+TABLES = (".csv", ".tsv", ".xlsx", ".parquet", *_JSON)
+_READABLE = (*TABLES, *READERS)
 _OTHER_FILES = (".gz", ".zip", ".xls", ".ods", ".doc", ".odt", ".rtf")
 _LABELS = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
 

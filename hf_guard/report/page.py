@@ -7,6 +7,11 @@ from typing import Any, Literal, NamedTuple
 Tone = Literal["found", "unsure", "plain"]
 Saved = dict[str, Any]
 """A result's `to_dict()`."""
+VERDICTS: dict[str, tuple[str, Tone]] = {
+    "detected": ("Detected", "found"),
+    "not_detected": ("Not detected", "plain"),
+    "inconclusive": ("Inconclusive", "unsure"),
+}
 
 
 def p_text(value: float | None) -> str:

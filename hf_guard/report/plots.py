@@ -29,6 +29,18 @@ def rank_figure(score: float, others: Sequence[float]) -> Figure:
     return figure
 
 
+def groups_figure(groups: dict[str, Sequence[float]]) -> Figure:
+    """A row of dots for each of two groups, with a bar at its median."""
+    figure, (axes,) = _panels(1, 2.4)
+    for row, (scores, colour) in enumerate(zip(groups.values(), (_MAIN, _OTHER), strict=True)):
+        heights = row + 0.6 * (np.arange(len(scores)) * 0.618 % 1) - 0.3
+        axes.scatter(scores, heights, color=colour, alpha=0.7, s=30 if len(scores) < 100 else 10, linewidths=0)
+        axes.vlines(np.median(scores), row - 0.4, row + 0.4, color="black")
+    axes.set_yticks(range(len(groups)), [name.replace(" ", "\n") for name in groups])
+    axes.set(xlabel="Score (the bars are medians)", ylim=(1.5, -0.5))
+    return figure
+
+
 def periodogram_figure(spectra: dict[str, dict[str, Any]]) -> Figure:
     figure, panels = _panels(len(spectra), 2.6, sharey=True)
     for axes, (name, spectrum), colour in zip(panels, spectra.items(), (_MAIN, _OTHER), strict=False):

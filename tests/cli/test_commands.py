@@ -51,6 +51,7 @@ def test_audit_resumes_and_agrees_with_the_api(run, model_folder, monkeypatch):
         "--cache-dir",
         "c",
     ]
+    monkeypatch.setattr("hf_guard.membership.measuring._CHARACTERS_PER_BLOCK", 1)
     calls = interrupt_after(monkeypatch, 12)
     run(*command, status=130)
     assert not Path("audit.html").exists()
@@ -162,7 +163,6 @@ def test_memorization(run, model_folder):
         (["audit", "book.txt", "--method", "magic"], "must be one of"),
         (["audit", "book.txt", "--alpha", "5"], "fraction"),
         (["audit", "book.txt", "--alpha", "0.95"], "0.05 for 95%"),
-        (["audit", "unseen", "--unseen", "book.txt"], "swapped"),
         (["score", "missing.csv"], "no file missing.csv"),
     ],
 )

@@ -10,11 +10,12 @@ import torch
 
 from hf_guard import detect_training_data, measure_extraction
 from hf_guard.backends.local import LocalModel
-from hf_guard.membership.audit import audit
-from hf_guard.membership.comparability import differences, first_copy
+from hf_guard.membership.audit import Audit
+from hf_guard.membership.comparability import differences
+from hf_guard.membership.copies import copies
 from hf_guard.membership.measuring import Document, Measurement, Sampling
 from hf_guard.membership.methods import Loss, ZlibRatio
-from hf_guard.membership.verdict import judge_documents
+from hf_guard.membership.verdict import Ranking, judge_documents
 
 SEEN, *UNSEEN = tiny.documents(61)
 
@@ -69,8 +70,7 @@ def test_another_use_of_the_same_words_is_a_difference():
 
     controls = [text(usual) for _ in range(19)]
     assert differences(text(usual), controls) == []
-    (found,) = differences(text(usual[::-1]), controls)
-    assert "common words" in found
+    assert "common words" in differences(text(usual[::-1]), controls)[-1]
 
 
 def test_copies_are_not_separate_controls(trained):
@@ -81,9 +81,7 @@ def test_copies_are_not_separate_controls(trained):
 @pytest.mark.parametrize(("count", "verdict"), [(19, "inconclusive"), (39, "detected")])
 def test_two_methods_need_twice_the_controls(trained, count, verdict):
     controls = [Document("control", text) for text in UNSEEN[:count]]
-    results = audit(
-        trained, [Document("d", SEEN)], controls, methods=[Loss(), ZlibRatio()], alpha=0.05, sampling=Sampling()
-    )
+    results = Audit(trained, [Loss(), ZlibRatio()], 0.05, Sampling()).of_each([Document("d", SEEN)], controls)
     assert [(result.verdict, result.p_value) for result in results] == [(verdict, 2 / (count + 1))] * 2
     assert ("needs 39" in results[0].summary) == (count == 19)
 
@@ -96,12 +94,12 @@ def test_two_methods_need_twice_the_controls(trained, count, verdict):
 def test_only_a_first_rank_among_answered_controls_accuses(score, unanswered, verdict):
     suspect, *controls = [Document(str(at), text) for at, text in enumerate(UNSEEN[:20])]
     measured = {"made up": Measurement([score, *range(19)], 3, unanswered)}
-    assert judge_documents([suspect], controls, measured, Sampling(), 0.05)[0].verdict == verdict
+    assert judge_documents(Ranking([suspect], controls, measured, Sampling(), 0.05))[0].verdict == verdict
 
 
 def test_a_chapter_of_a_book_is_a_copy():
     words = [f"w{number}" for number in range(25_000)]
-    assert first_copy([" ".join(words), SEEN, " ".join(words[4000:7000])]) == (0, 2)
+    assert list(copies([" ".join(words), SEEN, " ".join(words[4000:7000])])) == [(0, 2)]
 
 
 def test_one_tiny_control_does_not_make_a_document_look_unseen(trained):

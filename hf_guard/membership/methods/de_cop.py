@@ -20,6 +20,7 @@ from hf_guard.membership.passages import full_passages, spread
 @dataclass
 class DeCop(Quiz):
     name = "de_cop"
+    favours_easy_text = False  # its paraphrases are as easy
     permutations: int = 24
     paraphraser: Any = None
     """By default, the audited model itself."""

@@ -19,6 +19,7 @@ _MID_SENTENCE_NAME = re.compile(r"(?<=[a-z,;] )[A-Z][a-z]{2,}\b(?![.] ?[A-Z][a-z
 
 class NameCloze(Quiz):
     name = "name_cloze"
+    favours_easy_text = False
 
     def measure(self, model: Generates, measurer: Measurer) -> Measurement:
         items = measurer.equalised([_items(d.text) for d in measurer.documents], "passage with just one name")

@@ -106,7 +106,8 @@ class MemorizationGuardCallback(TrainerCallback):
         if state.is_world_process_zero:
             _explain(plan, examples, whole)
 
-        self._collator = GuardedCollator(loader.collate_fn, plan, seed=args.seed, workers=loader.num_workers, **layout)
+        run = {"seed": args.seed, "workers": loader.num_workers, "distributed": args.world_size > 1}
+        self._collator = GuardedCollator(loader.collate_fn, plan, **run, **layout)
         self._loader, loader.collate_fn = loader, self._collator
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, *, train_dataloader: Any, **_: Any) -> None:

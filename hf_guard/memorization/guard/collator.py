@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
+from hf_guard.files import digest
 from hf_guard.memorization.guard.examples import Batch, Example, examples_of
 from hf_guard.memorization.guard.plan import Plan
 from hf_guard.progress import progress
@@ -34,9 +35,11 @@ class GuardedCollator:
         eos: int | None,
         seed: int,
         workers: int,
+        distributed: bool,
     ) -> None:
         self.collate, self._plan = collate, plan
         self._encoder_decoder, self._eos, self._seed = encoder_decoder, eos, seed
+        self._distributed = distributed
         # Shared with the loader's worker processes, each of which has a row of its own.
         self._start = _zeros(2, shared=workers > 0)  # the epoch, and its first batch
         self._batches = _zeros(max(1, workers), shared=workers > 0)  # made in this epoch
@@ -63,8 +66,9 @@ class GuardedCollator:
         batch = _checked(self.collate(rows))
         worker = info.id if (info := get_worker_info()) else 0
         epoch, first_batch = self._start.tolist()
-        # Seeded by the batch's place in the run, so a resumed run draws alike, and so do ranks that share a batch.
-        draw = random.Random(f"{self._seed} {epoch} {first_batch + int(self._batches[worker])} {worker}")
+        # Seeded by the batch's place in the run, so a resumed run draws alike. So do ranks that share a batch.
+        place = f"{self._seed} {epoch} {first_batch + int(self._batches[worker])} {worker}"
+        draw = random.Random(f"{place} {digest(batch['input_ids'].tolist())}" if self._distributed else place)
         self._batches[worker] += 1
 
         for name in ("input_ids", "labels", "shift_labels", "decoder_input_ids"):

@@ -1,0 +1,44 @@
+"""`hf-guard plant`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hf_guard.files import atomic_path, check_size, check_writable, digest
+from hf_guard.memorization.canaries import Canaries
+from hf_guard.memorization.manuscript import PLANTABLE, planted_copy
+
+
+def plant(
+    manuscript: Annotated[Path, Argument(help="A docx, txt or md file that is not yet published. It is not changed.")],
+    output: Annotated[Path | None, Option("--output", "-o", help="The copy to publish: NAME-planted.")] = None,
+    canaries: Annotated[Path | None, Option(help="Where to keep the lines and lookalikes: NAME-lines.json.")] = None,
+    lines: Annotated[int, Option(min=1, help="How many different sentences.")] = 16,
+    repeats: Annotated[int, Option(min=1, help="How often each stands in the text.")] = 2,
+) -> None:
+    """Plant made-up sentences in a copy of a manuscript, so that `audit` can later test a model with no controls."""
+    check_size(manuscript)
+    if manuscript.suffix.lower() not in PLANTABLE:
+        raise ValueError(
+            f"Lines can be planted in a docx, txt or md file. Use the one that {manuscript} was made from."
+        )
+    output = output or manuscript.with_stem(f"{manuscript.stem}-planted")
+    canaries = canaries or manuscript.with_name(f"{manuscript.stem}-lines.json")
+    check_writable(output, manuscript.suffix.lower(), new=True)
+    check_writable(canaries, ".json", new=True)
+
+    drawn = Canaries.generate(lines, repeats=[repeats], kinds=["sentence"])
+    content = planted_copy(manuscript, drawn.texts)
+    drawn.save(canaries)  # first, since the copy is of no use without it
+    with atomic_path(output) as partial:
+        partial.write_bytes(content)
+    print(
+        f"Planted {lines} sentences, {repeats} of each, in {output}. Publish that copy. You may move a sentence, but "
+        "do not reword it:",
+        *(f"  {text}" for text in dict.fromkeys(drawn.texts)),
+        f"Keep {canaries} private, and back it up. Before you publish, lodge its fingerprint with someone who records "
+        f"the date: {digest(drawn._all)}",
+        f"To test a model later: hf-guard audit {canaries} --model MODEL",
+        sep="\n",
+    )

@@ -1,0 +1,66 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+import tiny
+from test_commands import write_documents
+
+from hf_guard import detect_training_set, load_result
+
+QUESTIONS = [text[: 40 + 7 * (at % 20)] for at, text in enumerate(tiny.paragraphs()[:80])]
+
+
+def write_csv(name, header, rows):
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+def test_more_titles_than_controls_get_a_verdict_and_a_ranking(run, model_folder):
+    for folder, texts in {"titles": tiny.documents(18)[:12], "unseen": tiny.documents(18)[12:]}.items():
+        Path(folder).mkdir()
+        for at, text in enumerate(texts):
+            Path(folder, f"{at:02}.txt").write_text(text, encoding="utf-8")
+    Path("titles/index.csv").write_text("title\nOne")
+    printed = run("audit", "titles", "--unseen", "unseen", "--model", model_folder, "--json", "r.json")
+    expected = detect_training_set(model_folder, tiny.documents(18)[:12], unseen_documents=tiny.documents(18)[12:])
+    assert expected.summary in printed
+    assert load_result("r-set.json").p_value == expected.p_value
+    assert [load_result(f"r-{at}.json").details["document"] for at in (1, 12)] == ["titles/00.txt", "titles/11.txt"]
+    assert "needs 239 unseen documents" in Path("audit.html").read_text()
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "txt"])
+def test_a_file_of_questions_is_a_set(run, model_folder, form):
+    for name, texts in {"own": QUESTIONS[:40], "held": QUESTIONS[40:]}.items():
+        write_csv(f"{name}.csv", ["id", "Question"], enumerate(texts))
+        Path(f"{name}.jsonl").write_text("\n".join(json.dumps({"question": text}) for text in texts))
+        Path(f"{name}.txt").write_text("\n".join(texts), encoding="utf-8")
+    command = ["audit", f"own.{form}", "--unseen", f"held.{form}", "--model", model_folder, "--json", "r.json"]
+    run(*command, *(["--lines"] if form == "txt" else ["--column", "question"]))
+    expected = detect_training_set(model_folder, QUESTIONS[:40], unseen_documents=QUESTIONS[40:])
+    assert (load_result("r.json").p_value, load_result("r.json").num_samples) == (expected.p_value, 40)
+    assert ("add --lines" if form == "txt" else "no column 'text'") in run(*command, status=int(form != "txt"))
+
+
+def test_rows_of_one_book_are_joined(run, model_folder):
+    for name, start in {"own": 0, "held": 40}.items():
+        write_csv(f"{name}.csv", ["book", "text"], [[at % 8, QUESTIONS[start + at]] for at in range(40)])
+    options = ["--document-column", "book", "--model", model_folder, "--json", "r.json"]
+    run("audit", "own.csv", "--unseen", "held.csv", *options)
+    assert (len(load_result("r.json").details["ranking"]), load_result("r.json").num_samples) == (8, 8)
+    assert "needs held-out rows" in run("audit", "own.csv", *options, status=1)
+
+
+def test_an_author_with_no_controls_gets_what_is_recited_and_what_to_do(run, tokenizer):
+    book, _ = write_documents()
+    ids = tokenizer(book).input_ids
+    rows = [ids[start : start + 100] for start in range(0, len(ids) - 99, 25)]
+    tiny.fit(tiny.model(initializer_range=0.02), rows, steps=80).save_pretrained("trained")
+    tokenizer.save_pretrained("trained")
+    printed = run("audit", "book.txt", "--model", "trained", "--json", "r.json")
+    span = load_result("r-recited.json").spans[0]
+    assert f"probability {span['probability']:.2g}: {span['text'].strip()!r}" in printed
+    assert all(words in printed for words in ("does not show", "unpublished drafts", "hf-guard plant"))
+    assert load_result("r.json").verdict == "inconclusive"
+    assert "recite" not in run("audit", "book.txt", "--model", "trained", "--no-extraction")

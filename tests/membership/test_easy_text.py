@@ -1,0 +1,96 @@
+"""Easy is not seen. The model here has learned word frequencies and copying, and none of the texts."""
+
+import random
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+import tiny
+import wordfreq
+
+from hf_guard import detect_training_data, detect_training_set
+from hf_guard.backends.function import FunctionModel
+from hf_guard.membership import yardstick
+from hf_guard.membership.comparability import differences
+
+RAW = (tiny.ROOT / "examples" / "benchmarks" / "new_sentences.txt").read_text(encoding="utf-8")
+KINDS = {kind: body.strip().split("\n") for kind, body in re.findall(r"\[(\w+)\]\n([^\[]+)", RAW)}
+SISTER = (
+    "My sister said that she would be a little late for dinner on Friday, because she has to pick up the kids from "
+    "school and then go to the store"
+)
+MISMATCHES = [("everyday", "literary"), ("dialogue", "narration"), ("repetitive", "narration"), ("narration", "german")]
+
+
+class Reader(FunctionModel):
+    def __init__(self, known=()):
+        super().__init__(list)
+        self.known = known
+
+    def check_scorable(self, texts, name):
+        pass
+
+    def log_probabilities(self, texts):
+        rows = []
+        for text in texts:
+            words, bonus = re.findall(r"\w+", text.lower()), 6 * any(text in own for own in self.known)
+            usual = [
+                max(wordfreq.word_frequency(word, "en"), 1e-8) + 0.1 * (word in words[:at])
+                for at, word in enumerate(words)
+            ]
+            rows.append(np.log(usual) / (1 + bonus))
+        return rows
+
+
+@pytest.mark.parametrize(("kind", "others"), MISMATCHES)
+def test_a_text_that_ranks_first_by_its_kind_is_not_accused(kind, others):
+    draw = random.Random(0)
+    results = [
+        detect_training_data(Reader(), text, unseen_documents=draw.sample(KINDS[others], 19), method="loss")
+        for text in KINDS[kind][:10]
+    ]
+    assert sum(result.p_value == 0.05 for result in results) >= 7
+    assert not [result.summary for result in results if result.verdict == "detected"]
+
+
+@pytest.mark.parametrize(("kind", "others"), MISMATCHES)
+def test_nor_is_such_a_set(kind, others):
+    result = detect_training_set(Reader(), KINDS[kind], unseen_documents=KINDS[others], method="loss")
+    assert (result.p_value < 1e-6, result.verdict) == (True, "inconclusive")
+
+
+def test_the_yardstick_alone_withholds_and_says_what_to_do(monkeypatch):
+    monkeypatch.setattr("hf_guard.membership.verdict.differences", lambda *_: [])
+    monkeypatch.setattr("hf_guard.membership.set_verdict.set_differences", lambda *_: [])
+    one = detect_training_data(Reader(), SISTER, unseen_documents=KINDS["literary"][:19])
+    many = detect_training_set(Reader(), KINDS["everyday"], unseen_documents=KINDS["literary"])
+    for result in (one, many):
+        assert result.verdict == "inconclusive"
+        assert re.search("easier text.*give a reference model", result.summary)
+
+
+def test_a_known_text_among_its_own_kind_is_still_found():
+    texts = KINDS["narration"][:20]
+    verdicts = Counter(
+        detect_training_data(Reader([text]), text, unseen_documents=[t for t in texts if t != text]).verdict
+        for text in texts
+    )
+    assert verdicts["detected"] >= 18
+
+
+def test_ease_is_the_log_frequency_of_words_that_do_not_repeat():
+    words = ["the", "quiet", "harbour", "was", "frozen", "solid"]
+    expected = np.log([0.8 * wordfreq.get_frequency_dict("en")[word] for word in words[1:]])
+    assert yardstick.ease([[" ".join(words)]])[0] == pytest.approx([expected.min(), expected.mean()])
+
+
+def test_ease_is_measured_in_the_documents_language():
+    plain, rare = (
+        "Das ist gut, und ich habe es nicht gesehen.",
+        "Das Kielschwein knarzte, und der Klabautermann feixte.",
+    )
+    ease = yardstick.ease([[plain], [rare]])
+    assert ease[0, 0] > -10 > ease[1, 0]
+    assert any("language" in found for found in differences(KINDS["narration"][0], KINDS["german"][:19]))
+    assert not any("language" in found for text in KINDS["german"] for found in differences(text, KINDS["german"]))
