@@ -2,25 +2,19 @@
 
 wikimia PATH       length32.jsonl of WikiMIA, on pythia-160m
 booktection PATH   the DE-COP authors' recorded answers, through our statistics
-fine-tune PATH     WikiText-2: one pass over half of the articles, at a constant rate, a decaying one, and by LoRA
 decop-live PATH    a sample of arXivTection, on small instruction models
 """
 
-import copy
 import json
-import random
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import CPU, articles, load, parser, saved, train
-from peft import LoraConfig, get_peft_model
+from common import parser, saved
 from scipy import stats
 
 from hf_guard.backends.local import LocalModel
-from hf_guard.backends.logits import pad
 from hf_guard.membership import decop
-from hf_guard.membership.detect import detect_training_data
 from hf_guard.membership.evaluation import evaluate_membership
 from hf_guard.membership.scores import score_membership
 from hf_guard.readers.booktection import read_passages
@@ -72,49 +66,6 @@ def booktection(path):
         saved(f"membership/booktection-{model}", lambda model=model: compute(model))
 
 
-def fine_tune(path):
-    base, tokenizer = load("EleutherAI/pythia-70m")
-    rows = [ids[:384] for ids in tokenizer([" ".join(text.split()) for text in articles(path)]).input_ids]
-    rows = random.Random(1).sample([ids for ids in rows if len(ids) == 384], 120)
-    texts = tokenizer.batch_decode(rows)
-
-    def loss(model, batch):
-        inputs = pad(batch, CPU)
-        return model(**inputs, labels=inputs["input_ids"]).loss
-
-    def compute(lora=False, decay=True):
-        model = (
-            get_peft_model(copy.deepcopy(base), LoraConfig(r=8, task_type="CAUSAL_LM")) if lora else copy.deepcopy(base)
-        )
-        train(model, rows[:60], learning_rate=2e-4 if lora else 5e-5, batch_size=2, loss=loss, decay=decay)
-        local = LocalModel(model, tokenizer)
-        return {
-            method: verdicts(local, texts, method)
-            for method in (["min_k_prob", "reference"] if lora else ["min_k_prob"])
-        }
-
-    saved("membership/fine-tune-constant", lambda: compute(decay=False))
-    saved("membership/fine-tune-decay", compute)
-    saved("membership/fine-tune-lora", lambda: compute(lora=True))
-
-
-def verdicts(model, texts, method):
-    """Each of the 60 seen articles once, and 200 draws of an unseen one; 19 fresh controls every time."""
-    draw, unseen = random.Random(2), texts[60:]
-    trials = {"seen": [[text, *draw.sample(unseen, 19)] for text in texts[:60]]}
-    trials["unseen"] = [draw.sample(unseen, 20) for _ in range(200)]
-    counts = {}
-    for truth, draws in trials.items():
-        results = [
-            detect_training_data(
-                model, first, unseen_documents=rest, method=method, cache_dir="benchmark-results/cache"
-            )
-            for first, *rest in draws
-        ]
-        counts[truth] = pd.Series([result.verdict for result in results]).value_counts().to_dict()
-    return counts
-
-
 def decop_live(path):
     ids, texts, options, labels = read_passages(path)
     table = pd.DataFrame({"ID": ids, "Label": labels})
@@ -142,7 +93,7 @@ def decop_live(path):
 
 
 if __name__ == "__main__":
-    benchmarks = {"wikimia": wikimia, "booktection": booktection, "fine-tune": fine_tune, "decop-live": decop_live}
+    benchmarks = {"wikimia": wikimia, "booktection": booktection, "decop-live": decop_live}
     arguments = parser(__doc__, wikitext=False)
     arguments.add_argument("benchmark", choices=benchmarks)
     arguments.add_argument("path", type=Path)

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from hf_guard.membership.measuring import Document
     from hf_guard.results import ExtractionResult
 
-_METHODS = "min_k_prob, min_k_plus_plus, loss, zlib, lowercase, reference, de_cop, completion or name_cloze"
-_DEFAULT = "By default reference where there is one, de_cop for an API, and otherwise min_k_prob."
+_METHODS = (
+    "min_k_prob, min_k_plus_plus, loss, zlib, lowercase, reference, trimmed_reference, de_cop, completion or "
+    "name_cloze. By default trimmed_reference with a reference or an adapter, de_cop for an API, or else min_k_prob."
+)
 
 
 def audit(
@@ -30,7 +32,7 @@ def audit(
     unseen: Annotated[
         list[Path] | None, Option(help="Like documents that the model cannot have seen: 19 or more. Repeatable.")
     ] = None,
-    method: Annotated[list[str] | None, Option(help=f"{_METHODS}. {_DEFAULT} Repeatable.")] = None,
+    method: Annotated[list[str] | None, Option(help=f"{_METHODS} Repeatable.")] = None,
     extraction: Annotated[
         bool | None, Option(help="Also find the spans that the model would recite. The default without --unseen.")
     ] = None,
@@ -51,7 +53,7 @@ def audit(
     calibration: Annotated[list[Path] | None, Option(help="More unseen documents, to calibrate DE-COP.")] = None,
     titles: Annotated[bool, Option(help="DE-COP names each document by its file name, Title_-_Author.")] = False,
     k: options.K = 0.2,
-    passage_length: options.PassageLength = 128,
+    passage_length: Annotated[int | None, Option(help="128 tokens, or 512 for trimmed_reference.")] = None,
     max_passages: options.MaxPassages = 30,
     prefix_tokens: Annotated[int, Option(help="The prefix of the completion method: 32 or 50.")] = 50,
     permutations: options.Permutations = 24,
@@ -81,9 +83,9 @@ def audit(
     print_what_was_read(groups)
 
     from hf_guard.membership.audit import Audit
-    from hf_guard.membership.measuring import Document, Sampling
+    from hf_guard.membership.measuring import Document
     from hf_guard.membership.methods import METHODS
-    from hf_guard.membership.scoring import choose_methods, usual_method
+    from hf_guard.membership.scoring import choose_methods, choose_sampling, usual_method
 
     suspects, controls, extra = (
         [Document(name, text, *(title_and_author(Path(name).stem) if titles else ())) for name, text in texts.items()]
@@ -102,7 +104,8 @@ def audit(
         paraphraser=paraphraser,
         calibration=extra,
     )
-    run = Audit(suspect, methods, alpha, Sampling(passage_length, max_passages), tokenizer, extra, cache_dir)
+    sampling = choose_sampling(methods, passage_length, max_passages)
+    run = Audit(suspect, methods, alpha, sampling, tokenizer, extra, cache_dir)
     if extraction:
         _check_can_recite(run.scorer.model)
 

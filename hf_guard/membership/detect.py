@@ -6,17 +6,14 @@ from typing import Any
 from hf_guard.checks import check_same_length, check_text, check_texts
 from hf_guard.files import PathLike
 from hf_guard.membership.audit import Audit
-from hf_guard.membership.measuring import Document, Sampling
+from hf_guard.membership.measuring import Document
 from hf_guard.membership.methods import METHODS
-from hf_guard.membership.scoring import choose_methods, usual_method
+from hf_guard.membership.scoring import choose_methods, choose_sampling, usual_method
 from hf_guard.results import DetectionResult
 
-
-class _Unchosen(str):
-    """A default that can be told from the same name given on purpose."""
-
-
-_USUAL = _Unchosen("min_k_prob")
+# Defaults that can be told from the same values given on purpose.
+_USUAL_METHOD: str = type("UsualMethod", (str,), {})("min_k_prob")
+_USUAL_LENGTH: int = type("UsualLength", (int,), {})(128)
 
 
 def detect_training_data(
@@ -25,11 +22,11 @@ def detect_training_data(
     *,
     unseen_documents: Sequence[str] = (),
     tokenizer: Any = None,
-    method: str = _USUAL,
+    method: str = _USUAL_METHOD,
     reference_model: Any = None,
     alpha: float = 0.05,
     k: float = 0.2,
-    passage_length: int = 128,
+    passage_length: int = _USUAL_LENGTH,
     max_passages: int = 30,
     prefix_tokens: int = 50,
     permutations: int = 24,
@@ -43,7 +40,8 @@ def detect_training_data(
 
     Args:
         method: A method of `score_membership`, or one that needs only text: `de_cop`, `completion`, `name_cloze`.
-            If you name none, it is `reference` where there is a `reference_model` or the model is a PEFT adapter.
+            If you name none, it is `trimmed_reference` where there is a `reference_model` or a PEFT adapter.
+        passage_length: In words and punctuation marks. If you give none, `trimmed_reference` takes 512.
         max_passages: The most passages taken from each document. All give as many as the shortest can.
         prefix_tokens: For `completion`: 32 or 50 in the literature.
         paraphraser: For `de_cop`: the model that writes the paraphrases. By default, `model` itself.
@@ -61,7 +59,7 @@ def detect_training_data(
     extra = _optional_texts(calibration_documents, "calibration_documents")
     calibration = [Document(f"calibration_documents[{row}]", text).unwrapped() for row, text in enumerate(extra)]
     methods = choose_methods(
-        [usual_method(model, reference_model) if method is _USUAL else method],
+        [usual_method(model, reference_model) if method is _USUAL_METHOD else method],
         METHODS,
         k=k,
         reference_model=reference_model,
@@ -70,7 +68,8 @@ def detect_training_data(
         paraphraser=paraphraser,
         calibration=calibration,
     )
-    audit = Audit(model, methods, alpha, Sampling(passage_length, max_passages), tokenizer, calibration, cache_dir)
+    sampling = choose_sampling(methods, None if passage_length is _USUAL_LENGTH else passage_length, max_passages)
+    audit = Audit(model, methods, alpha, sampling, tokenizer, calibration, cache_dir)
     return audit.of_each(documents[:1], documents[1:])[0]
 
 
@@ -84,7 +83,7 @@ def detect_training_set(
     method: str | None = None,
     alpha: float = 0.05,
     k: float = 0.2,
-    passage_length: int = 128,
+    passage_length: int | None = None,
     max_passages: int = 30,
     permutations: int = 24,
     paraphraser: Any = None,
@@ -97,7 +96,7 @@ def detect_training_set(
 
     Args:
         documents: Separate works, such as books or a benchmark's questions. As a dictionary, they are ranked by name.
-        method: By default `reference` where there is a `reference_model` or the model is a PEFT adapter, and otherwise
+        method: By default `trimmed_reference` where there is a `reference_model` or a PEFT adapter, and otherwise
             `min_k_prob`.
 
     Example:
@@ -106,7 +105,8 @@ def detect_training_set(
     suspects, controls = _named(documents, "documents"), _named(unseen_documents, "unseen_documents")
     options = {"k": k, "reference_model": reference_model, "permutations": permutations, "paraphraser": paraphraser}
     methods = choose_methods([method or usual_method(model, reference_model)], METHODS, **options)
-    audit = Audit(model, methods, alpha, Sampling(passage_length, max_passages), tokenizer, cache_dir=cache_dir)
+    sampling = choose_sampling(methods, passage_length, max_passages)
+    audit = Audit(model, methods, alpha, sampling, tokenizer, cache_dir=cache_dir)
     return audit.of_set(suspects, controls)[0]
 
 

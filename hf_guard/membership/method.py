@@ -21,6 +21,7 @@ class Method:
     needs: ClassVar[type[Generates]] = Generates
     favours_easy_text: ClassVar[bool] = True
     """Whether plain or repetitive text scores high without having been seen."""
+    usual_passage_length: ClassVar[int] = 128
     caveats: ClassVar[tuple[str, ...]] = ()
 
     @classmethod

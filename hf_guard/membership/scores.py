@@ -23,9 +23,9 @@ def score_membership(
     """Score each text by each method. A score means nothing alone: `detect_training_data` gives a verdict.
 
     Args:
-        methods: Any of `min_k_prob`, `min_k_plus_plus`, `loss`, `zlib`, `lowercase` and `reference`.
+        methods: Any of `min_k_prob`, `min_k_plus_plus`, `loss`, `zlib`, `lowercase`, `reference`, `trimmed_reference`.
         k: The share of least likely tokens that the two Min-K% methods average.
-        reference_model: For `reference`. A PEFT model defaults to itself with the adapter off.
+        reference_model: For the last two. A PEFT model defaults to itself with the adapter off.
 
     Example:
         score_membership("distilbert/distilgpt2", ["Call me Ishmael."], methods=["min_k_prob", "zlib"])

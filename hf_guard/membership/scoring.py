@@ -13,7 +13,7 @@ from hf_guard.backends.cache import Cache
 from hf_guard.backends.opening import is_adapter, open_model
 from hf_guard.checks import check_choice, check_list
 from hf_guard.membership import yardstick
-from hf_guard.membership.measuring import Measurement, Measurer, TooLittleText
+from hf_guard.membership.measuring import Measurement, Measurer, Sampling, TooLittleText
 from hf_guard.membership.method import Method, Quiz, Reading, TokenScore
 from hf_guard.membership.methods import QUIZZES
 
@@ -30,7 +30,12 @@ def choose_methods(names: Sequence[str], known: Mapping[str, type[Method]], **op
 
 def usual_method(model: Any, reference_model: Any) -> str:
     """Where the user names none. A reference matters more than the choice of score, and an adapter has its base."""
-    return "reference" if reference_model is not None or is_adapter(model) else "min_k_prob"
+    return "trimmed_reference" if reference_model is not None or is_adapter(model) else "min_k_prob"
+
+
+def choose_sampling(methods: Sequence[Method], passage_length: int | None, max_passages: int) -> Sampling:
+    usual = min(method.usual_passage_length for method in methods)
+    return Sampling(usual if passage_length is None else passage_length, max_passages)
 
 
 class Scorer:

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from test_easy_text import KINDS, Reader
 
 from hf_guard import detect_training_data, detect_training_set, score_membership
+from hf_guard.backends.local import LocalModel
 from hf_guard.membership.comparability import set_differences
 from hf_guard.membership.measuring import Document, Measurement, Sampling, SetSampling
 from hf_guard.membership.set_verdict import judge_set
@@ -98,9 +99,9 @@ def test_a_reference_or_an_adapter_is_used_unless_a_method_is_named(tokenizer, t
     adapter = tiny.lora(type(tiny.model()).from_pretrained(tmp_path / "base"))
     adapter.save_pretrained(tmp_path / "adapter")
     cases = [
-        (tiny.model(), {"reference_model": tiny.model(seed=1)}, "reference"),
-        (adapter, {}, "reference"),
-        (tmp_path / "adapter", {}, "reference"),
+        (tiny.model(), {"reference_model": tiny.model(seed=1)}, "trimmed_reference"),
+        (adapter, {}, "trimmed_reference"),
+        (tmp_path / "adapter", {}, "trimmed_reference"),
         (adapter, {"method": "min_k_prob"}, "min_k_prob"),
         (tiny.model(), {}, "min_k_prob"),
     ]
@@ -108,7 +109,8 @@ def test_a_reference_or_an_adapter_is_used_unless_a_method_is_named(tokenizer, t
         for detect, suspect in ((detect_training_set, TEXTS[:2]), (detect_training_data, TEXTS[0])):
             result = detect(model, suspect, unseen_documents=TEXTS[2:8], tokenizer=tokenizer, **options)
             assert result.method == method
-            assert any("No reference model" in caveat for caveat in result.caveats) == (method != "reference")
+            assert result.provenance["settings"]["passage_length"] == (128 if method == "min_k_prob" else 512)
+            assert any("No reference model" in caveat for caveat in result.caveats) == (method != "trimmed_reference")
 
 
 @pytest.mark.parametrize(("size", "judge", "sampling"), [(1, judge_documents, Sampling), (20, judge_set, SetSampling)])
@@ -118,3 +120,17 @@ def test_refusals_for_unknown_titles_never_make_a_detection(size, judge, samplin
     measured = {"quiz": Measurement(scores, 3, [0.0] * size + [refused] * 20)}
     (result,) = judge(Ranking(DOCUMENTS[:size], DOCUMENTS[20:40], measured, sampling(), 0.05))
     assert (result.p_value <= 0.05, result.verdict, "unanswered" in result.summary) == (True, verdict, bool(refused))
+
+
+def test_the_trimmed_reference_is_a_plain_loop(tokenizer):
+    model, base, text = tiny.model(), tiny.model(seed=1), TEXTS[0][:150]
+    ids = tokenizer(text, return_tensors="pt").input_ids
+    own, other = (m(ids).logits[0, :-1].log_softmax(-1).gather(1, ids[0, 1:, None])[:, 0] for m in (model, base))
+    gains = sorted((own - other).tolist())
+    found = score_membership(model, [text], tokenizer=tokenizer, methods=["trimmed_reference"], reference_model=base)
+    assert found["trimmed_reference"] == pytest.approx([np.mean(gains[: len(gains) * 3 // 4])], abs=1e-5)
+
+    foreign = LocalModel(base, tiny.tokenizer("pieces"))
+    methods = ["reference", "trimmed_reference"]
+    found = score_membership(model, TEXTS[:9], tokenizer=tokenizer, methods=methods, reference_model=foreign)
+    assert found["reference"] == found["trimmed_reference"]

@@ -10,8 +10,13 @@ from hf_guard.membership.methods.min_k_plus_plus import MinKPlusPlus
 from hf_guard.membership.methods.min_k_prob import MinKProb
 from hf_guard.membership.methods.name_cloze import NameCloze
 from hf_guard.membership.methods.reference import Reference
+from hf_guard.membership.methods.trimmed_reference import TrimmedReference
 from hf_guard.membership.methods.zlib_ratio import ZlibRatio
 
-TOKEN_SCORES = {kind.name: kind for kind in TokenScore.__subclasses__()}
-QUIZZES = {kind.name: kind for kind in Quiz.__subclasses__()}
-METHODS: dict[str, type[Method]] = {**TOKEN_SCORES, **QUIZZES}
+
+def _below(base: type[Method]) -> dict[str, type[Method]]:
+    return {name: kind for own in base.__subclasses__() for name, kind in ({own.name: own} | _below(own)).items()}
+
+
+TOKEN_SCORES, QUIZZES = _below(TokenScore), _below(Quiz)
+METHODS = TOKEN_SCORES | QUIZZES

@@ -28,7 +28,7 @@ class Reference(TokenScore):
         elif isinstance(model, GivesLogits) and (base := model.without_adapter()):
             self._reference = base
         else:
-            raise ValueError('The "reference" method needs reference_model=, a model that has not seen the texts.')
+            raise ValueError(f'The "{self.name}" method needs reference_model=, a model that has not seen the texts.')
         return {"reference_model": self._reference}
 
     def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:

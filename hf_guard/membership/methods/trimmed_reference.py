@@ -1,0 +1,41 @@
+"""Each token's log-probability less the reference's, averaged without the largest quarter.
+
+Those largest gains are mostly the format and subject of the training data, which unseen documents share. Tokens can
+be paired only where both models have the same tokenizer. Otherwise this is the plain difference of their means.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hf_guard.backends.abilities import Generates, GivesLogits
+from hf_guard.membership.method import Reading, lowest_means
+from hf_guard.membership.methods.reference import Reference
+
+_KEPT = 0.75
+
+
+@dataclass
+class TrimmedReference(Reference):
+    name = "trimmed_reference"
+    usual_passage_length = 512  # a small gain shows best with the context that the model trained with
+
+    def prepare(self, model: Generates) -> dict[str, Generates]:
+        helpers, reference = super().prepare(model), self._reference
+        self._has_same_tokens = (
+            isinstance(model, GivesLogits)
+            and isinstance(reference, GivesLogits)
+            and model.tokenizer.get_vocab().items() >= reference.tokenizer.get_vocab().items()
+            and model.encode(["A text"]) == reference.encode(["A text"])
+        )
+        return helpers
+
+    def score(self, reading: Reading) -> np.ndarray:
+        if not self._has_same_tokens:
+            return super().score(reading)
+        pairs = zip(reading.log_probabilities, self._reference.log_probabilities(reading.texts), strict=True)
+        # A token that the fine-tune added still cuts the rare text that holds it differently.
+        gains = [
+            own - other if len(own) == len(other) else own.mean(keepdims=True) - other.mean() for own, other in pairs
+        ]
+        return lowest_means(gains, _KEPT)
