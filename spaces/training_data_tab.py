@@ -21,9 +21,7 @@ def compare(text: str, controls: str) -> tuple[str, list[list[Any]], str]:
     unseen = [line for line in controls.splitlines() if line.strip()]
     if len(unseen) > 100:
         raise ValueError("The limit here is 100 unseen texts. Remove some.")
-    # Against controls of another kind, any plain sentence would be accused.
-    suited = unseen if controls != CONTROLS or text in PARAPHRASES else []
-    verdict = hf_guard.detect_training_data(model, text, unseen_documents=suited, tokenizer=tokenizer)
+    verdict = hf_guard.detect_training_data(model, text, unseen_documents=unseen, tokenizer=tokenizer)
     scores = hf_guard.score_membership(model, [text, *unseen], tokenizer=tokenizer, methods=METHODS)
     rows = [[name, f"{own:.3g}", f"{min(others):.3g} to {max(others):.3g}"] for name, (own, *others) in scores.items()]
     tokens = hf_guard.score_tokens(model, text, tokenizer=tokenizer)
