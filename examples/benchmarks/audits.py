@@ -55,23 +55,29 @@ def plain_sentences(folder, fewest, most):
     return [text for text in found if "<unk>" not in text and fewest <= len(token_ends(text)) <= most]
 
 
-def easy(folder, seed):
+def mismatches(folder, seed, model, reference=None):
     raw = Path(__file__).with_name("new_sentences.txt").read_text(encoding="utf-8")
     kinds = {kind: body.strip().split("\n") for kind, body in re.findall(r"\[(\w+)\]\n([^\[]+)", raw)}
-    draw, model, found = random.Random(seed), Remembering(EASY_MODELS[seed]), {}
+    draw, found = random.Random(seed), {}
     kinds["encyclopedia"] = draw.sample(plain_sentences(folder, 26, 34), 30)
     for kind, others in MISMATCHES:
+        own, controls = kinds[kind][10:], kinds[others]
         results = [
-            detect_training_data(model, text, unseen_documents=draw.sample(kinds[others], 19))
-            for text in kinds[kind][10:] * 5
+            detect_training_data(model, text, unseen_documents=draw.sample(controls, 19), reference_model=reference)
+            for text in own * 3
         ]
         found[f"{kind} among {others}"] = {
             "of": len(results),
             "ranked_first": sum(result.p_value <= 0.05 for result in results),
             "accused": sum(result.verdict == "detected" for result in results),
-            "as_a_set": detect_training_set(model, kinds[kind][10:], unseen_documents=kinds[others]).verdict,
+            "as_a_set": detect_training_set(model, own, unseen_documents=controls, reference_model=reference).verdict,
         }
     return found
+
+
+def easy(folder, seed):
+    model, reference = Remembering(EASY_MODELS[seed]), Remembering("distilbert/distilgpt2")
+    return {"alone": mismatches(folder, seed, model), "with distilgpt2": mismatches(folder, seed, model, reference)}
 
 
 def one_pass(base, rows, seed, lora=False):
@@ -123,13 +129,13 @@ def one(folder, seed):
         )
         measured = scorer.measure(Measurer(documents, sampling, Cache(None)))[name]
         cases = {truth: (measured, trials[truth]) for truth in (["seen"] if name == "reference" else trials)}
-        if measured.ease is not None:
+        if name == "min_k_prob":
             cases["seen, with no yardstick"] = (dataclasses.replace(measured, ease=None), trials["seen"])
         found[name] = {
             truth: Counter(verdict(documents, own, sampling, *trial) for trial in draws)
             for truth, (own, draws) in cases.items()
         }
-    return found
+    return found | {"easy, with the base": mismatches(folder, seed, model, reference)}
 
 
 def lora(folder, seed):
@@ -138,7 +144,7 @@ def lora(folder, seed):
     model, texts = one_pass(base, rows[:60], seed, lora=True), tokenizer.batch_decode(rows)
     # The order of training is another random one, so these 30 come from all through the pass.
     audit = partial(detect_training_set, Remembering(model, tokenizer), texts[:30], unseen_documents=texts[60:90])
-    results = [audit(), audit(method="min_k_prob", passage_length=512)]
+    results = [audit(), audit(method="min_k_prob", passage_length=512)]  # the second scores no text again
     return {result.method: [result.verdict, result.p_value, result.statistic] for result in results}
 
 

@@ -13,6 +13,7 @@ from distillation import OTHER_FAMILY, TEACHER, answers_of, prompts_and_probes, 
 
 from hf_guard import WatermarkKey
 from hf_guard.backends.local import LocalModel
+from hf_guard.watermark.predictions import Asking
 from hf_guard.watermark.schemes import scheme_of
 
 KEYS = 250
@@ -32,10 +33,12 @@ def language_cases(folder, key):
     cases = {
         "human": lambda: scheme.read(human, None),
         "teacher-text": lambda: scheme.read(own(), prompts),
-        "other-text-reference": lambda: scheme.gather(other(), prompts[:400], None, teacher()),
+        "other-text-reference": lambda: scheme.gather(other(), prompts[:400], None, Asking(teacher())),
     }
     if scheme.reads_logits:
-        cases["other-logits"] = lambda: scheme.gather(other(), prompts[:400], LocalModel(OTHER_FAMILY), teacher())
+        cases["other-logits"] = lambda: scheme.gather(
+            other(), prompts[:400], Asking(LocalModel(OTHER_FAMILY)), Asking(teacher())
+        )
     return cases
 
 

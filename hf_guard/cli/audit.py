@@ -82,7 +82,7 @@ def audit(
     check_outputs(output, json, replace, len(groups[0].texts), len(set(method or [None])), bool(extraction))
     print_what_was_read(groups)
 
-    from hf_guard.membership.audit import Audit
+    from hf_guard.membership.audit import Audit, NoSet
     from hf_guard.membership.measuring import Document
     from hf_guard.membership.methods import METHODS
     from hf_guard.membership.scoring import choose_methods, choose_sampling, usual_method
@@ -93,7 +93,7 @@ def audit(
     )
     extra = [document.unwrapped() for document in extra]
     suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
-    text_only = base_url and not extraction and not reference_model
+    text_only = base_url and not extraction
     methods = choose_methods(
         method or ["de_cop" if text_only else usual_method(suspect, reference_model)],
         METHODS,
@@ -113,7 +113,12 @@ def audit(
     if not (is_table and is_set):
         found.of_each = run.of_each(suspects, controls)
     if is_set and controls:
-        found.of_set = run.of_set(suspects, controls)
+        try:
+            found.of_set = run.of_set(suspects, controls)
+        except NoSet as error:
+            if is_table:
+                raise
+            print(f"No verdict on the set. {error}")
     if extraction or (extraction is None and not (controls or method or base_url)):
         found.recited = _recited(run.scorer.model, suspects, cache_dir)
     found.report(output, json)

@@ -32,7 +32,9 @@ def print_what_was_read(groups: Sequence[Group]) -> None:
             print(f"Read {name}: {count:,} rows")
         for name, text in list(texts.items())[: 1 if rows else None]:
             print(f"Read {name}: {count_words(text):,} words, from {_start(text)!r} to {_start(text[::-1])[::-1]!r}")
-    controls = groups[1]
+    suspects, controls, _ = groups
+    if len(controls.texts) == 1 < len(suspects.texts):
+        print("There is only one unseen document. If that is the one to audit, the two are swapped.")
     if len(controls.texts) == 1 and (name := next(iter(controls.texts))).lower().endswith(".txt"):
         print(
             f"{name} counts as one document. If each of its lines is a separate one, such as a question, add --lines."
@@ -52,8 +54,9 @@ class Findings:
 
     def report(self, report: Path, json: Path | None) -> None:
         """The answers that say most come first."""
-        # Beside a set's ranking, a document's own page adds something only where it is detected.
-        shown = [result for result in self.of_each if not self.of_set or result.verdict == "detected"]
+        # Beside a set's ranking, a page for each document would only repeat that it needs more controls.
+        too_few = any(result.num_samples < result.details["controls_for_one_document"] for result in self.of_set)
+        shown = [] if too_few else self.of_each
         verdicts = [result._page() for result in (*self.of_set, *shown)]
         recitals = [dataclasses.replace(result._page(), subject=name) for name, result in self.recited.items()]
         has_controls = any(result.num_samples for result in (*self.of_set, *self.of_each))

@@ -62,6 +62,22 @@ def make_key(
 
 
 @app.command()
+def derive(
+    path: Annotated[Path, Argument(help="Where to save the key that you will mark with.")],
+    key: Annotated[Path, Option(help="The key whose fingerprint you have published.")],
+    public_value: Annotated[str, Option(help="The random value that you named then, and that has since been drawn.")],
+) -> None:
+    """Derive a key that nobody can have picked to match an existing model."""
+    check_writable(path, new=True)
+    check_size(key)
+
+    from hf_guard.watermark.making import WatermarkKey
+
+    WatermarkKey.load(key).with_public_value(public_value).save(path)
+    print(f"Saved {path}. Mark and test with it, and not with {key}. Keep it secret and back it up.")
+
+
+@app.command()
 def mark(
     path: Annotated[Path, Argument(help="A UTF-8 text or Markdown file.")],
     key: Key,
@@ -137,24 +153,67 @@ def probe(
     chat: options.Chat = True,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
     customers: Customers = None,
+    evidence: Annotated[
+        Path | None, Option(help="A new file for the prompts, answers and result. See `verify`.")
+    ] = None,
     replace: options.Replace = False,
 ) -> None:
     """Ask a suspect model questions: was it trained on outputs marked with the key?"""
     names = _check_inputs(keys, customers, alpha)
     options.check_outputs(output, json, replace, len(keys))
     options.check_models(None if base_url else model, tokenizer, reference_model)
+    if evidence:
+        check_writable(evidence, ".json", new=True)
+        if len(keys) > 1 or (json and json.resolve() == evidence.resolve()):
+            raise ValueError("--evidence is for one --key, and needs another name than --json.")
     asked = read_table(prompts, column).texts(column, roles=["user"])
 
-    from hf_guard.watermark.detect import detect_distillation
+    from hf_guard.watermark.detect import probe_and_judge
+    from hf_guard.watermark.evidence_file import save_evidence
+    from hf_guard.watermark.scheme import Probe
 
     suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
-    settings: dict[str, Any] = {"max_new_tokens": max_new_tokens, "use_logits": logits, "seed": seed}
-    settings |= {"tokenizer": tokenizer, "reference_model": reference_model, "cache_dir": cache_dir}
+    questions = Probe(suspect, tokenizer, reference_model, asked, max_new_tokens, logits, seed, cache_dir)
 
     def test(key: Any, alpha: float) -> DetectionResult:
-        return detect_distillation(suspect, key, asked, alpha=alpha, customers=names, **settings)
+        result, record = probe_and_judge(questions, key, alpha, names)
+        if evidence and record:
+            save_evidence(evidence, result, asked, record)
+        if evidence:
+            print(f"Evidence: {evidence}" if record else "No prompt was asked, so no evidence was saved.")
+        return result
 
     _report_each_key(keys, test, alpha, output, json)
+
+
+@app.command()
+def verify(
+    evidence: Annotated[Path, Argument(help="The file from `probe --evidence`.")],
+    key: Key,
+    customers: Customers = None,
+    output: options.Report = Path("verified.html"),
+    json: options.Json = None,
+    replace: options.Replace = False,
+) -> None:
+    """Work a probe's verdict out again from its stored answers, with no model and no network."""
+    check_size(evidence)
+    check_size(key)
+    names = _read_customers(customers)
+    options.check_outputs(output, json, replace)
+
+    from hf_guard.watermark.evidence_file import verify_evidence
+    from hf_guard.watermark.making import WatermarkKey
+
+    result = verify_evidence(evidence, WatermarkKey.load(key), names)
+    print(f"{evidence} verifies.")
+    options.report_results([result], output, json)
+    if "public_value" in (facts := result.provenance):
+        print(
+            f"The key follows from the fingerprint {facts['committed_fingerprint']} and the public value "
+            f"{facts['public_value']!r}. Check that the first was published before the second was drawn."
+        )
+    else:
+        print(f"The key was its owner's choice. Check that {facts['key_fingerprint']} was published before the model.")
 
 
 def _classified(cell: Any) -> Any:
@@ -170,6 +229,10 @@ def _check_inputs(keys: list[Path], customers: Path | None, alpha: float) -> lis
     check_alpha(alpha)
     for path in keys:
         check_size(path)
+    return _read_customers(customers)
+
+
+def _read_customers(customers: Path | None) -> list[str]:
     if customers is None:
         return []
     names = [line.strip() for line in read_text(customers).split("\n") if line.strip()]

@@ -60,13 +60,18 @@ def _section(result: Result) -> str:
         result = dataclasses.replace(result, secrets=[])
     if isinstance(result, DetectionResult):
         result = dataclasses.replace(result, details=result.details | {"customers": []})
+        if "ranking" in result.details:  # a set's summary and table name documents
+            result = dataclasses.replace(result, summary="The verdict is on a set of documents.")
     page = result._page()
     facts = {name: value for name, value in page.provenance.items() if name in _PROVENANCE or name.endswith("_sha256")}
     # With no score, the summary names the file that was too short.
     summary = "No test was possible." if page.figures.get("Score") == "none" else page.summary
     figures = {name: value for name, value in page.figures.items() if name != "Far shorter"}  # file names too
+    tables = [table for table in page.tables if table.header[0] != "Document"]
     return markdown(
-        dataclasses.replace(page, subject="", summary=summary, figures=figures, quotes=(), provenance=facts)
+        dataclasses.replace(
+            page, subject="", summary=summary, figures=figures, tables=tables, quotes=(), provenance=facts
+        )
     )
 
 

@@ -11,12 +11,17 @@ from hf_guard.files import PathLike, digest
 from hf_guard.membership.copies import copies
 from hf_guard.membership.measuring import Document, Measurer, Sampling, SetSampling
 from hf_guard.membership.method import Method
+from hf_guard.membership.passages import token_ends
 from hf_guard.membership.scoring import Scorer
 from hf_guard.membership.set_verdict import FEWEST_DOCUMENTS, judge_set
 from hf_guard.membership.verdict import Ranking, judge_documents
 from hf_guard.results import DetectionResult, provenance
 
 MOST_DOCUMENTS = 100_000
+
+
+class NoSet(ValueError):
+    """Too few different documents are left."""
 
 
 @dataclasses.dataclass
@@ -41,8 +46,7 @@ class Audit:
     def of_each(self, suspects: Sequence[Document], controls: Sequence[Document]) -> list[DetectionResult]:
         """One result per suspect and method, with p-values corrected for all of them by Holm's method."""
         suspects, controls = _unwrapped(suspects), _unwrapped(controls)
-        for suspect in suspects:
-            _check_distinct([suspect, *controls, *self.also_distinct])
+        _check_distinct([*controls, *self.also_distinct], suspects)
         results = judge_documents(self._rank(suspects, controls, self.sampling))
         unseen = digest(document.text for document in controls)
         runs = [(method, digest([suspect.text])) for suspect in suspects for method in self.methods]
@@ -55,9 +59,12 @@ class Audit:
         """One result per method."""
         if (count := len(suspects) + len(controls)) > MOST_DOCUMENTS:
             raise ValueError(f"That is {count:,} documents, and the limit is {MOST_DOCUMENTS:,}. Take a random sample.")
-        suspects, controls, note = _without_copies(_unwrapped(suspects), _unwrapped(controls))
+        (suspects, short), (controls, also_short) = (_without_single_words(_unwrapped(g)) for g in (suspects, controls))
+        suspects, controls, note = _without_copies(suspects, controls)
+        if short := short + also_short:
+            note = f"{note} Left out as single words: {len(short):,}, such as {short[0]}.".strip()
         if len(suspects) < FEWEST_DOCUMENTS:
-            raise ValueError(f"A set needs {FEWEST_DOCUMENTS} or more documents, and has {len(suspects)}. {note}")
+            raise NoSet(f"A set needs {FEWEST_DOCUMENTS} or more documents, and has {len(suspects)}. {note}")
         results = judge_set(self._rank(suspects, controls, SetSampling(**dataclasses.asdict(self.sampling))))
         own, unseen = (digest(document.text for document in group) for group in (suspects, controls))
         return [
@@ -83,10 +90,21 @@ def _unwrapped(documents: Sequence[Document]) -> list[Document]:
     return [document.unwrapped() for document in documents]
 
 
-def _check_distinct(documents: Sequence[Document]) -> None:
-    for pair in copies([document.text for document in documents]):
-        first, second = (documents[row].name for row in pair)
-        raise ValueError(f"{second} and {first} are mostly the same text. A rank needs separate documents: remove one.")
+def _check_distinct(unseen: Sequence[Document], suspects: Sequence[Document]) -> None:
+    """Suspects may be copies of each other."""
+    documents = [*unseen, *suspects]
+    for earlier, later in copies([document.text for document in documents]):
+        if earlier < len(unseen):
+            raise ValueError(
+                f"{documents[later].name} and {documents[earlier].name} are mostly the same text. A rank needs "
+                "separate documents: remove one."
+            )
+
+
+def _without_single_words(documents: Sequence[Document]) -> tuple[list[Document], list[str]]:
+    """And the names of those left out. A text's first token has no score."""
+    short = {row for row, document in enumerate(documents) if len(token_ends(document.text[:100])) < 2}
+    return [d for row, d in enumerate(documents) if row not in short], [documents[row].name for row in sorted(short)]
 
 
 def _without_copies(suspects: list[Document], controls: list[Document]) -> tuple[list[Document], list[Document], str]:

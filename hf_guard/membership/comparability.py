@@ -11,12 +11,13 @@ import numpy as np
 from scipy import stats
 
 from hf_guard.membership import yardstick
-from hf_guard.membership.passages import TOKEN, token_ends
+from hf_guard.membership.passages import TOKEN, spread, token_ends
 from hf_guard.prose import sentence_spans
 from hf_guard.stats import holm
 
 _COMMON_WORDS = 100
 _SETS_DIFFER = 0.01  # the p-value from which two sets count as unlike
+_MEMBERS_COMPARED, _CONTROLS_COMPARED = 10, 50
 _SHUFFLES, _SHUFFLES_AT_ONCE = 1000, 50
 
 
@@ -111,7 +112,16 @@ def set_differences(documents: Sequence[str], controls: Sequence[str]) -> list[s
     found = [words for (words, _), p_value in zip(compared, corrected, strict=True) if p_value <= _SETS_DIFFER]
     if _vocabulary_p_value(documents, controls) <= _SETS_DIFFER:
         found.append("the words alone tell the two apart, as with two subjects, two authors or passages of one book")
-    return _other_language(documents, controls) + found
+    return _other_language(documents, controls) + found or _of_most_members(documents, controls)
+
+
+def _of_most_members(documents: Sequence[str], controls: Sequence[str]) -> list[str]:
+    """A small set cannot reach a small p-value, so some of its documents are also compared one by one."""
+    some, others = spread(documents, _MEMBERS_COMPARED), spread(controls, _CONTROLS_COMPARED)
+    unlike = [found for text in some if (found := differences(text, others))]
+    return (
+        [f"in one of its documents, {difference}" for difference in unlike[0]] if 2 * len(unlike) >= len(some) else []
+    )
 
 
 def _vocabulary_p_value(documents: Sequence[str], controls: Sequence[str]) -> float:

@@ -1,15 +1,17 @@
 """Texts that are mostly the same, and so are not separate evidence."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+_WORD = re.compile(r"[^\s\u3040-\u30ff\u3400-\u9fff]+|\S")  # or a Chinese or Japanese character
 _RUN_WORDS = 12
 _MOST_RUNS = 20_000
 _FEWEST_TEMPLATED = 10
 
 
 def _runs(text: str) -> set[int]:
-    words = text.casefold().split()
+    words = _WORD.findall(text.casefold())
     return {hash(tuple(words[start : start + _RUN_WORDS])) for start in range(max(1, len(words) - _RUN_WORDS + 1))}
 
 
@@ -31,7 +33,6 @@ def copies(texts: Sequence[str], *, allow_template: bool = False) -> Iterator[tu
             smaller, larger = sorted([sizes[other], sizes[row]])
             if 2 * shared > (max(smaller[1], 4) if larger[0] > _MOST_RUNS else smaller[0]):
                 yield other, row
-                break
         owners |= {run: row for run in runs if run not in owners}
 
 

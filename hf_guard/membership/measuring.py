@@ -66,6 +66,7 @@ class Measurement:
     """Why a low score would mean nothing."""
     ease: np.ndarray | None = None
     """By the yardstick, `[documents, 2]`, where easy text scores high without having been seen."""
+    has_reference: bool = False
 
     @property
     def best_scores(self) -> list[float]:

@@ -21,6 +21,8 @@ class Method:
     needs: ClassVar[type[Generates]] = Generates
     favours_easy_text: ClassVar[bool] = True
     """Whether plain or repetitive text scores high without having been seen."""
+    has_reference: ClassVar[bool] = False
+    """Whether the score is against another model, which takes out most of the ease, and all that both have seen."""
     usual_passage_length: ClassVar[int] = 128
     caveats: ClassVar[tuple[str, ...]] = ()
 

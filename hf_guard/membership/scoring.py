@@ -101,7 +101,7 @@ class Scorer:
         for method in self.methods:
             found = measured[method.name]
             if method.favours_easy_text and isinstance(found, Measurement):
-                found = dataclasses.replace(found, ease=ease)
+                found = dataclasses.replace(found, ease=ease, has_reference=method.has_reference)
             results[method.name] = found
         return results
 

@@ -14,6 +14,7 @@ from hf_guard.membership.verdict import (
     REFUSALS,
     SHORT_CONTROL,
     Ranking,
+    not_cleared,
     too_many_unanswered,
 )
 from hf_guard.membership.yardstick import EXPLAINING_SHARE
@@ -115,7 +116,7 @@ def _judge(ranking: Ranking, found: Measurement, p_value: float) -> tuple[Verdic
         return "inconclusive", "Every document has the same score. Add text to each, or use another method."
     if ranking.much_shorter:
         return "inconclusive", SHORT_CONTROL
-    return "not_detected", f"{rank} That is too little to count as evidence. This does not clear the model."
+    return "not_detected", f"{rank} That is too little to count as evidence. {not_cleared(found)}"
 
 
 def _doubt(ranking: Ranking, found: Measurement, auc: float) -> str | None:
@@ -125,7 +126,8 @@ def _doubt(ranking: Ranking, found: Measurement, auc: float) -> str | None:
         return REFUSALS
     for ease in () if found.ease is None else found.ease.T:
         leads_too = share_above(ease[:size], ease[size:]) - 0.5 >= EXPLAINING_SHARE * (auc - 0.5)
-        if leads_too or rank_sum_p_value(ease[:size], ease[size:]) <= ranking.alpha / 2:
+        ranks_too = not found.has_reference and rank_sum_p_value(ease[:size], ease[size:]) <= ranking.alpha / 2
+        if leads_too or ranks_too:
             return EASY
     return None
 

@@ -35,12 +35,17 @@ SHORT_CONTROL = (
 )
 EASY = (
     "But it is also easier text: a yardstick that knows only how common words are, and notices repeats, puts it "
-    "ahead too. So the rank is no sign of training. Use unseen documents that are as plain, or give a reference model."
+    "ahead too. So the rank is no sign of training. Use unseen documents that are as plain as it is."
 )
 REFUSALS = (
     "But the model left some questions about the unseen documents unanswered, and right answers to those would undo "
     "that lead. Use another method, or leave out the titles."
 )
+
+
+def not_cleared(found: Measurement) -> str:
+    beyond = " It tests only what the model learned and its reference did not: for pretraining, audit the base alone."
+    return "This does not clear the model." + beyond * found.has_reference
 
 
 def too_many_unanswered(share: float) -> str | None:
@@ -104,7 +109,7 @@ class Ranking:
             return "inconclusive", f"{rank} and ties with the rest. Add text to each document, or use another method."
         if self.much_shorter and self.suspects[row] not in self.much_shorter:
             return "inconclusive", SHORT_CONTROL
-        return "not_detected", f"{rank}, which is too few to count as evidence. This does not clear the model."
+        return "not_detected", f"{rank}, which is too few to count as evidence. {not_cleared(found)}"
 
     def _obstacle(self, row: int, found: Measurement) -> str | None:
         """Why the rank means nothing, whatever it is."""
@@ -137,7 +142,8 @@ class Ranking:
         own, *others = standardised(ease, ease).max(1)
         lead = standardised(np.array(found.scores[row]), self.control_scores[method])
         leads_too = standardised(ease[0], ease[1:]).max() >= EXPLAINING_SHARE * lead > 0
-        return EASY if rank_p_value(own, others) <= self.alpha or leads_too else None
+        ranks_too = rank_p_value(own, others) <= self.alpha and not found.has_reference
+        return EASY if leads_too or ranks_too else None
 
 
 def judge_documents(ranking: Ranking) -> list[DetectionResult]:

@@ -13,9 +13,10 @@ from hf_guard.readers.documents import read_document
 
 T = TypeVar("T")
 PLANTABLE = (".docx", ".txt", ".md", ".markdown")
-_SENTENCE_END = re.compile(r"\w\w\w[.!?][\"'\u201d\u2019]?$")
+_SENTENCE_END = re.compile(r"[.!?\u3002\uff01\uff1f]\s?[\"'\u201c\u201d\u2019\u00ab\u00bb\u300d\u300f]?$")
 _NOT_PROSE = re.compile(r"\s*(?:[#>|<]|[-*+] |\[\^|\d+[.)] )")  # in Markdown
-_LAST_WORDS = 4
+_LONGEST_WRAPPED = 120  # characters: a longer row is a whole paragraph
+_ENDING = 20  # characters
 
 
 def _chosen(places: Sequence[T], lines: Sequence[str], seed: int) -> list[tuple[T, str]]:
@@ -33,7 +34,9 @@ def plant_in_text(text: str, lines: Sequence[str], seed: int, is_read: Callable[
     rows, places, in_code = text.splitlines(keepends=True), [], False
     for at, row in enumerate(rows):
         in_code ^= row.lstrip().startswith(("```", "~~~"))
-        if not in_code and _SENTENCE_END.search(row.rstrip()) and not _NOT_PROSE.match(row) and is_read(row):
+        ends_paragraph = len(row) > _LONGEST_WRAPPED or not "".join(rows[at + 1 : at + 2]).strip()
+        is_prose = not in_code and not _NOT_PROSE.match(row) and is_read(row)
+        if is_prose and ends_paragraph and _SENTENCE_END.search(row.rstrip()):
             places.append(at)
     for at, line in _chosen(places, lines, seed):
         end = len(rows[at].rstrip())
@@ -62,11 +65,10 @@ def _planted_docx(path: Path, lines: Sequence[str], is_read: Callable[[str], boo
 
 def planted_copy(path: Path, lines: Sequence[str]) -> bytes:
     """The file's content with the lines, which go only into what `read_document` takes for prose."""
-    words = read_document(path).split()
-    endings = set(zip(*(words[shift:] for shift in range(_LAST_WORDS)), strict=False))
+    endings = {row.rstrip()[-_ENDING:] for row in read_document(path).splitlines()}
 
     def is_read(paragraph: str) -> bool:
-        return tuple(paragraph.split()[-_LAST_WORDS:]) in endings
+        return paragraph.rstrip()[-_ENDING:] in endings
 
     if path.suffix.lower() == ".docx":
         return _planted_docx(path, lines, is_read)

@@ -9,9 +9,14 @@ from hf_guard.backends.opening import open_beside, open_with
 from hf_guard.checks import check_alpha
 from hf_guard.files import digest
 from hf_guard.memorization.canaries import Canaries
-from hf_guard.results import DetectionResult, provenance
+from hf_guard.results import DetectionResult, Verdict, provenance
 from hf_guard.stats import auc_interval, rank_sum_p_value, share_above
 
+_MEANINGS = {
+    "detected": "That is evidence that it was trained on the text.",
+    "not_detected": "That is too little to count as evidence. This does not clear the model.",
+    "inconclusive": "Every line has the same score, as when the reference is the model itself. Use another, or none.",
+}
 _CAVEATS = (
     "The p-value holds if the file of lines was fixed before anyone looked at this model. To show that to others, "
     "lodge its fingerprint, canaries_sha256, with someone who records the date, before you publish.",
@@ -50,17 +55,15 @@ def detect_planted_lines(
     own, others = scores[planted], scores[~planted]
     p_value, auc = rank_sum_p_value(own, others), share_above(own, others)
     rank = f"The model finds a planted line more likely than an unplanted one {auc:.0%} of the time; chance is 50%."
-    meaning = "That is evidence that it was trained on the text."
-    if p_value > alpha:
-        meaning = "That is too little to count as evidence. This does not clear the model."
+    verdict: Verdict = "detected" if p_value <= alpha else "not_detected" if np.ptp(scores) else "inconclusive"
     return DetectionResult(
-        verdict="detected" if p_value <= alpha else "not_detected",
+        verdict=verdict,
         p_value=p_value,
         statistic=auc,
         num_samples=len(others),
         method="planted_lines",
         alpha=alpha,
-        summary=" ".join([rank, meaning, *reader.remarks()]),
+        summary=" ".join([rank, _MEANINGS[verdict], *reader.remarks()]),
         caveats=_CAVEATS,
         details={
             "auc_interval": auc_interval(auc, len(own), len(others)),

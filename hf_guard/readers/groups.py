@@ -18,14 +18,16 @@ class Group(NamedTuple):
 def read_group(paths: Sequence[Path], column: str, document_column: str | None, *, lines: bool) -> Group:
     """Each row of a table is a document, unless `document_column` joins it to others. `lines` makes tables of txt."""
     suffixes = (*TABLES, ".txt") if lines else TABLES
-    group = Group({}, {})
-    for path in paths:
+    group, parts = Group({}, {}), dict[str, list[str]]()
+    for path in dict.fromkeys(paths):
         if not _holds_tables(path, suffixes):
             group.texts.update(read_documents([path]))
             continue
         table = read_table(path, column)
         group.rows[str(path)] = len(table.rows)
-        group.texts.update(_documents(table, column, document_column))
+        for name, text in zip(_names(table, document_column), table.texts(column), strict=True):
+            parts.setdefault(name, []).append(text)
+    group.texts.update({name: "\n\n".join(texts) for name, texts in parts.items()})
     return group
 
 
@@ -38,13 +40,11 @@ def _holds_tables(path: Path, suffixes: tuple[str, ...]) -> bool:
     return not documents and any(name.endswith(suffixes) for name in names)
 
 
-def _documents(table: Table, column: str, document_column: str | None) -> dict[str, str]:
-    texts = table.texts(column)
+def _names(table: Table, document_column: str | None) -> list[str]:
+    """Of each row's document."""
     if document_column is None:
-        return {f"{file}, row {row}": text for file, row, text in zip(table.files, table.numbers, texts, strict=True)}
-    parts: dict[str, list[str]] = {}
-    for row, (name, text) in enumerate(zip(table.values(document_column), texts, strict=True)):
-        if name is None or not str(name).strip():
-            raise ValueError(f"{table.place(row, document_column)} is empty. Say which document that row is from.")
-        parts.setdefault(f"{table.source}, {str(name).strip()}", []).append(text)
-    return {name: "\n\n".join(own) for name, own in parts.items()}
+        return [f"{file}, row {row}" for file, row in zip(table.files, table.numbers, strict=True)]
+    names = ["" if cell is None else str(cell).strip() for cell in table.values(document_column)]
+    if "" in names:
+        raise ValueError(f"{table.place(names.index(''), document_column)} is empty. Say which document it is from.")
+    return names

@@ -48,6 +48,7 @@ def _watermark(result: Saved) -> Page:
     caption = "The Lomb-Scargle periodogram. A mark shows as a peak at the dashed line; the verdict is the p-value's."
     examples = [[Piece(before), Piece(word, 0.6), Piece(after)] for before, word, after in details.get("examples", ())]
     warning = "Synonyms that match the key. Each shows one entry of its dictionary, so share them with care."
+    limit = details.get("p_value_limit")
     return Page(
         "Was this model trained on your outputs?" if "model" in result["provenance"] else "Is this output yours?",
         answer,
@@ -56,8 +57,9 @@ def _watermark(result: Saved) -> Page:
         figures={
             "Watermark": result["method"].upper(),
             "p-value": p_text(result["p_value"]),
-            "Alpha": f"{result['alpha']:g}",
+            "Alpha": f"{result['alpha']:g}" + (f" (this look: {limit:.2g})" if limit else ""),
             "Observations": f"{result['num_samples']:,}",
+            "Key": "From a public value" if "public_value" in result["provenance"] else "Its owner's choice",
         },
         plots=[Plot(caption, partial(plots.periodogram_figure, spectra))] if spectra else [],
         tables=[found] * bool(named) + [table] * (len(keys) > 1),

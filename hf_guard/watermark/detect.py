@@ -7,7 +7,7 @@ from typing import Any
 from hf_guard.checks import check_alpha, check_count, check_list, check_texts
 from hf_guard.files import PathLike, digest
 from hf_guard.results import DetectionResult
-from hf_guard.watermark.key import Draws, Key, customer_name, unlock
+from hf_guard.watermark.key import Draws, Key, customer_name, public_facts, unlock
 from hf_guard.watermark.scheme import Probe
 from hf_guard.watermark.schemes import scheme_of
 from hf_guard.watermark.verdict import Case
@@ -37,7 +37,7 @@ def detect_watermark(
     asked = None if prompts is None else check_texts(prompts, "prompts", allow_empty=True)
     evidence = scheme.read(outputs, asked)
     facts = {"outputs_sha256": digest(outputs), "prompts_sha256": asked and digest(asked)}
-    case = Case(scheme, draws, _draws_of(key, customers), asked, alpha, {"key_fingerprint": key.fingerprint, **facts})
+    case = Case(scheme, draws, _draws_of(key, customers), asked, alpha, public_facts(key) | facts)
     if case.prompts_carry_mark(draws):
         return case.marked_prompts()
     return case.judge(evidence, outputs=len(outputs), enough=scheme.enough.own_outputs, student=False)
@@ -68,18 +68,34 @@ def detect_distillation(
         customers: As in `detect_watermark`.
         cache_dir: Keep a local model's answers here, so that a stopped run resumes.
     """
+    probe = Probe(model, tokenizer, reference_model, prompts, max_new_tokens, use_logits, seed, cache_dir)
+    return probe_and_judge(probe, key, alpha, customers)[0]
+
+
+def probe_and_judge(
+    probe: Probe, key: Key, alpha: float, customers: Sequence[str]
+) -> tuple[DetectionResult, dict[str, Any] | None]:
+    """The verdict, and the record of the answers, if any were asked for."""
+    check_count(probe.max_new_tokens, "max_new_tokens", minimum=2)
+    probe = probe._replace(prompts=check_texts(probe.prompts, "prompts"))
+    case = open_case(key, probe.prompts, alpha, customers)
+    if case.prompts_carry_mark(case.draws):
+        return case.marked_prompts(), None
+    run = case.scheme.probe(probe)
+    case = dataclasses.replace(case, facts=case.facts | run.facts, remarks=run.remarks)
+    return judge_student(case, run.evidence, with_reference=probe.reference_model is not None), run.record
+
+
+def open_case(key: Key, prompts: Sequence[str], alpha: float, customers: Sequence[str]) -> Case:
     scheme, draws = scheme_of(key)
     check_alpha(alpha)
-    check_count(max_new_tokens, "max_new_tokens", minimum=2)
-    prompts = check_texts(prompts, "prompts")
-    facts = {"key_fingerprint": key.fingerprint, "prompts_sha256": digest(prompts)}
-    case = Case(scheme, draws, _draws_of(key, customers), prompts, alpha, facts)
-    if case.prompts_carry_mark(draws):
-        return case.marked_prompts()
-    run = scheme.probe(Probe(model, tokenizer, reference_model, prompts, max_new_tokens, use_logits, seed, cache_dir))
-    case = dataclasses.replace(case, facts=facts | run.facts, remarks=run.remarks)
-    enough = scheme.enough.student if reference_model is None else scheme.enough.student_with_reference
-    return case.judge(run.evidence, outputs=len(prompts), enough=enough, student=True)
+    facts = public_facts(key) | {"prompts_sha256": digest(prompts)}
+    return Case(scheme, draws, _draws_of(key, customers), prompts, alpha, facts)
+
+
+def judge_student(case: Case, evidence: Any, *, with_reference: bool) -> DetectionResult:
+    enough = case.scheme.enough.student_with_reference if with_reference else case.scheme.enough.student
+    return case.judge(evidence, outputs=len(case.prompts or ()), enough=enough, student=True)
 
 
 def _draws_of(key: Key, customers: Sequence[str]) -> dict[str, Draws]:

@@ -14,6 +14,7 @@ from hf_guard.files import PathLike, envelope, read_envelope, write_text
 from hf_guard.watermark.vocabulary import Vocabulary, vocabulary_from
 
 _LONGEST_NAME = 256
+_PUBLIC_VALUE_LENGTHS = range(16, 1025)
 
 
 class Draws:
@@ -39,6 +40,7 @@ class Key:
     def __init__(self, scheme: str, parameters: Mapping[str, Any], tokenizer: str, secret: bytes | str | None) -> None:
         self._secret = secret_bytes(secret)
         self._scheme, self._parameters, self._tokenizer = scheme, dict(parameters), tokenizer
+        self._origin: tuple[Key, str] | None = None  # the committed key and the public value
 
     @property
     def scheme(self) -> str:
@@ -63,6 +65,18 @@ class Key:
         """
         return self.with_secret(hmac.digest(self._secret, f"customer\0{customer_name(name)}".encode(), "sha256"))
 
+    def with_public_value(self, value: str) -> Self:
+        """The key to mark with, derived so that nobody can have picked it to match a model that already exists.
+
+        First publish this key's fingerprint, and name a random value that will be drawn later, such as a randomness
+        beacon's at a given time. Once it is drawn, pass it here. White space around it does not count.
+        """
+        if not isinstance(value, str) or len(value := value.strip()) not in _PUBLIC_VALUE_LENGTHS:
+            raise ValueError("The public value must have 16 to 1,024 characters. Paste all of the random value.")
+        derived = self.with_secret(hmac.digest(self._secret, f"public value\0{value}".encode(), "sha256"))
+        derived._origin = self, value
+        return derived
+
     def save(self, path: PathLike) -> None:
         """Write the key with mode 0600. An existing file is never replaced."""
         content = {
@@ -71,6 +85,8 @@ class Key:
             "secret": self._secret.hex(),
             "tokenizer": self._tokenizer,
         }
+        if self._origin:
+            content["origin"] = {"secret": self._origin[0]._secret.hex(), "public_value": self._origin[1]}
         write_text(path, json.dumps(envelope("key", content | {"checksum": _checksum(content)})), secret=True)
 
     @classmethod
@@ -79,7 +95,15 @@ class Key:
         # One changed digit would be another valid key, which detects nothing and says nothing of it.
         if content.pop("checksum", None) != _checksum(content):
             raise ValueError(f"{path} was changed after it was saved. Restore the key from a backup.")
-        return cls(content["scheme"], content["parameters"], content["tokenizer"], bytes.fromhex(content["secret"]))
+        key = cls(content["scheme"], content["parameters"], content["tokenizer"], bytes.fromhex(content["secret"]))
+        if not (origin := content.get("origin")):
+            return key
+        derived = key.with_secret(bytes.fromhex(origin["secret"])).with_public_value(origin["public_value"])
+        if derived.fingerprint != key.fingerprint:
+            raise ValueError(
+                f"The key in {path} does not follow from the committed key and public value that it names."
+            )
+        return derived
 
     def __repr__(self) -> str:
         return f"WatermarkKey(scheme={self.scheme!r}, fingerprint={self.fingerprint!r})"
@@ -93,6 +117,14 @@ class Unlocked(NamedTuple):
 
 def unlock(key: Key) -> Unlocked:
     return Unlocked(key._parameters, vocabulary_from(key._tokenizer), Draws(key.scheme, key._secret))
+
+
+def public_facts(key: Key) -> dict[str, str]:
+    """What a report says of the key."""
+    origin = (
+        {"committed_fingerprint": key._origin[0].fingerprint, "public_value": key._origin[1]} if key._origin else {}
+    )
+    return {"key_fingerprint": key.fingerprint} | origin
 
 
 def check_key(key: object) -> None:

@@ -1,6 +1,8 @@
 """The words that a model expects at given places of an answer, whatever its tokenizer."""
 
-from collections.abc import Sequence
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,8 +16,25 @@ from hf_guard.watermark.vocabulary import serialize, vocabulary_from
 _TOP_K = 50
 
 
+class Predicted(NamedTuple):
+    """The words of top-50 sampling at each observation. Where no token of the model starts there, all have 0."""
+
+    words: list[str]
+    choices: np.ndarray
+    """`[observations, 50]`, as indices into `words`."""
+    probabilities: np.ndarray
+
+    def to_json(self) -> dict[str, Any]:
+        arrays = {"choices": self.choices.astype("<i4"), "probabilities": self.probabilities.astype("<f4")}
+        return {"words": self.words} | {name: base64.b64encode(a.tobytes()).decode() for name, a in arrays.items()}
+
+
+Predictor = Callable[[Sequence[str], Sequence[str], Sequence[Observation]], Predicted]
+"""Takes the answers, the prompts and the observations."""
+
+
 def numbered(words: Sequence[str], index: dict[str, int]) -> np.ndarray:
-    return np.array([index.setdefault(word, len(index)) for word in words])
+    return np.array([index.setdefault(word, len(index)) for word in words], dtype=int)
 
 
 def _best_tokens(logits: Tensor, _: Tensor) -> Tensor:
@@ -23,27 +42,54 @@ def _best_tokens(logits: Tensor, _: Tensor) -> Tensor:
     return torch.cat([ids.float(), best.softmax(-1)], 1)
 
 
+class Asking:
+    """A `Predictor` that asks a model, and keeps what it said for an evidence file."""
+
+    def __init__(self, model: GivesLogits) -> None:
+        self._model = model
+        self.said = Predicted([], np.zeros((0, _TOP_K), dtype=int), np.zeros((0, _TOP_K), dtype=np.float32))
+
+    def __call__(self, answers: Sequence[str], prompts: Sequence[str], found: Sequence[Observation]) -> Predicted:
+        if not found:
+            return self.said
+        model, rows = self._model, sorted({seen.row for seen in found})
+        starts = model.encode_prompts([prompts[row] for row in rows])
+        encoded = [model.encode_with_spans(answers[row], special_tokens=False) for row in rows]
+        # One spare token makes the model read the answer's last one too.
+        read = model.read([[*start, *ids, 0] for start, (ids, _) in zip(starts, encoded, strict=True)], _best_tokens)
+        after = {
+            (row, end): values[len(start) + place]
+            for row, start, (_, spans), values in zip(rows, starts, encoded, read, strict=True)
+            for place, (_, end) in enumerate(spans)
+        }
+        nothing = np.zeros_like(read[0][0])
+        ids, probabilities = np.hsplit(np.array([after.get((seen.row, seen.start), nothing) for seen in found]), 2)
+        words = vocabulary_from(serialize(model.tokenizer)).words
+        used, choices = np.unique(np.minimum(ids.astype(int), len(words) - 1), return_inverse=True)
+        self.said = Predicted([words[token] for token in used], choices.reshape(ids.shape), probabilities)
+        return self.said
+
+
+def replaying(saved: Mapping[str, Any]) -> Predictor:
+    """From `Predicted.to_json`."""
+
+    def predict(_: Sequence[str], __: Sequence[str], found: Sequence[Observation]) -> Predicted:
+        choices, probabilities = (
+            np.frombuffer(base64.b64decode(saved[name]), kind).reshape(len(found), _TOP_K)
+            for name, kind in (("choices", "<i4"), ("probabilities", "<f4"))
+        )
+        return Predicted(saved["words"], choices, probabilities)
+
+    return predict
+
+
 def predicted_words(
-    model: GivesLogits,
+    predict: Predictor,
     answers: Sequence[str],
     prompts: Sequence[str],
     found: Sequence[Observation],
     index: dict[str, int],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The words of top-50 sampling and their probabilities, both `[found, 50]`; 0 where no token starts there."""
-    if not found:
-        return np.zeros((0, 1), dtype=int), np.zeros((0, 1))
-    own = numbered(vocabulary_from(serialize(model.tokenizer)).words, index)
-    rows = sorted({seen.row for seen in found})
-    starts = model.encode_prompts([prompts[row] for row in rows])
-    encoded = [model.encode_with_spans(answers[row], special_tokens=False) for row in rows]
-    # One spare token makes the model read the answer's last one too.
-    read = model.read([[*start, *ids, 0] for start, (ids, _) in zip(starts, encoded, strict=True)], _best_tokens)
-    after = {
-        (row, end): values[len(start) + place]
-        for row, start, (_, spans), values in zip(rows, starts, encoded, read, strict=True)
-        for place, (_, end) in enumerate(spans)
-    }
-    nothing = np.zeros_like(read[0][0])
-    ids, probabilities = np.hsplit(np.array([after.get((seen.row, seen.start), nothing) for seen in found]), 2)
-    return own[np.minimum(ids.astype(int), len(own) - 1)], probabilities
+    """The words as numbers in `index`, which gains any new ones, and their probabilities: both `[found, 50]`."""
+    said = predict(answers, prompts, found)
+    return numbered(said.words, index)[said.choices], said.probabilities

@@ -9,6 +9,7 @@ from hf_guard.backends.opening import open_beside, open_model
 from hf_guard.checks import check_same_length, check_texts
 from hf_guard.files import PathLike, digest
 from hf_guard.watermark.key import Draws, Key, check_key, unlock
+from hf_guard.watermark.predictions import Asking, Predictor, replaying
 from hf_guard.watermark.vocabulary import Vocabulary
 
 
@@ -48,6 +49,8 @@ class Run(NamedTuple):
     evidence: Any
     facts: dict[str, Any]
     """For the report's provenance."""
+    record: dict[str, Any]
+    """As JSON, the `answers` and all else that `replay` needs."""
     remarks: Sequence[str] = ()
     """What a reader of the verdict must know, such as how many prompts went unanswered."""
 
@@ -92,8 +95,16 @@ class Scheme(ABC):
         """The evidence in a suspect's answers."""
 
     @abstractmethod
+    def replay(self, record: Mapping[str, Any], prompts: Sequence[str]) -> Any:
+        """The evidence of a probe again, with no model. From the `answers` alone, if the record has nothing else."""
+
+    @abstractmethod
     def test(self, evidence: Any, draws: Draws) -> Finding:
         """Its p-value must be valid over the draws, for any evidence that owes nothing to them."""
+
+    def blind_to_students(self) -> str | None:
+        """Where students are not known to learn this key's mark: why, and what to do."""
+        return None
 
     def illustrate(self, evidence: Any, draws: Draws) -> dict[str, Any]:
         """What the report shows beside the p-value. No verdict rests on it."""
@@ -109,7 +120,7 @@ class TextScheme(Scheme):
 
     @abstractmethod
     def gather(
-        self, answers: Sequence[str], prompts: Sequence[str], suspect: GivesLogits | None, reference: GivesLogits | None
+        self, answers: Sequence[str], prompts: Sequence[str], suspect: Predictor | None, reference: Predictor | None
     ) -> Any:
         """The evidence in the answers, less what `reference` would write anyway."""
 
@@ -142,4 +153,11 @@ class TextScheme(Scheme):
             "max_new_tokens": probe.max_new_tokens,
             "seed": probe.seed,
         }
-        return Run(self.gather(answers, probe.prompts, suspect, reference), facts, model.remarks())
+        asked = {role: Asking(own) for role, own in {"suspect": suspect, "reference": reference}.items() if own}
+        evidence = self.gather(answers, probe.prompts, asked.get("suspect"), asked.get("reference"))
+        record = {"answers": answers} | {role: asking.said.to_json() for role, asking in asked.items()}
+        return Run(evidence, facts, record, model.remarks())
+
+    def replay(self, record: Mapping[str, Any], prompts: Sequence[str]) -> Any:
+        suspect, reference = (replaying(record[role]) if role in record else None for role in ("suspect", "reference"))
+        return self.gather(check_texts(record["answers"], "answers", allow_empty=True), prompts, suspect, reference)

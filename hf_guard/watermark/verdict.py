@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from scipy.special import ndtr
-
 from hf_guard.progress import progress
 from hf_guard.results import DetectionResult, Verdict, provenance
 from hf_guard.stats import holm, z_needed
@@ -14,6 +12,19 @@ from hf_guard.watermark.key import Draws
 from hf_guard.watermark.scheme import Finding, Scheme
 
 _MARKED_PROMPTS_P = 0.01
+# An inconclusive result asks for more data, and each retest is another chance of a false accusation. So alpha is
+# shared. A full sample, after which no more is asked for, gets the first share. A part of one gets that part of the
+# second.
+_FULL_SAMPLE_SHARE, _EARLY_SHARE = 0.5, 0.25
+_MARGIN = 1.2  # more outputs bring more repeats, so the advice asks for rather more than is missing
+_CHOSEN_KEY = (
+    "This key's secret was its owner's free choice. Someone who tries many secrets on a model that already exists will "
+    "find one that accuses it, so others should trust this only if the fingerprint was published before that model."
+)
+_DERIVED_KEY = (
+    "This key follows from a committed fingerprint and a public random value, so it cannot have been picked to match "
+    "the model. That holds if the fingerprint, and the value's source and time, were published before it was drawn."
+)
 _CAVEATS = (
     "The p-value is over the random choice of the key. It holds if the key was made before these outputs were seen, "
     "and neither the prompts nor the outputs were picked by their score. Correct it if you try several keys or models.",
@@ -45,7 +56,8 @@ class Case:
                 bar.update()
         corrected = holm([finding.p_value for finding in findings])
         order = sorted(range(len(keys)), key=lambda row: (findings[row].p_value, -findings[row].z))
-        found = [row for row in order if corrected[row] <= self.alpha]
+        limits = [self._limit(finding, enough) for finding in findings]
+        found = [row for row in order if corrected[row] <= limits[row]]
         if any(self.prompts_carry_mark(keys[row][1]) for row in found if row):
             return self.marked_prompts()
 
@@ -53,6 +65,7 @@ class Case:
         best = findings[order[0]]._replace(p_value=corrected[order[0]])
         verdict, summary = self._in_words(best, outputs, enough, student, len(named))
         details = self.scheme.illustrate(evidence, keys[order[0]][1]) | {"wrong_key": self._under_wrong_key(evidence)}
+        details["p_value_limit"] = limits[order[0]]
         details |= {"customers": list(named), "customer_p_values": list(named.values())}
         return self._result(best, verdict, summary, details)
 
@@ -74,39 +87,65 @@ class Case:
         shown.pop("examples", None)
         return {"z": finding.z, "p_value": finding.p_value, **shown}
 
+    @property
+    def _goal(self) -> float:
+        """The z that a real mark gives in a full sample: two deviations more than needed, so it is rarely missed."""
+        return z_needed(self.alpha / (1 + len(self.customers))) + 2
+
+    def _full_sample(self, enough: int) -> float:
+        return enough * (self._goal / 5) ** 2
+
+    def _limit(self, finding: Finding, enough: int) -> float:
+        """The largest p-value that accuses. It rests on the amount of evidence, and not on what that shows."""
+        part = min(finding.observations / self._full_sample(enough), finding.terms / self._goal**2)
+        return self.alpha * (_FULL_SAMPLE_SHARE if part >= 1 else _EARLY_SHARE * part)
+
     def _in_words(self, finding: Finding, outputs: int, enough: int, student: bool, named: int) -> tuple[Verdict, str]:
         z, seen, unit = finding.z, finding.observations, self.scheme.unit
-        if finding.p_value <= self.alpha:
+        if finding.p_value <= (limit := self._limit(finding, enough)):
             meaning = "The model's answers carry" if student else "These outputs carry"
             whose = f"the mark of {named:,} of {len(self.customers):,} customers" if named else "this key's mark"
             return "detected", f"{meaning} {whose} (z = {z:.1f}, from {seen:,} {unit})."
 
-        tests = 1 + len(self.customers)
-        goal = z_needed(self.alpha / tests) + 2  # two deviations of margin, so that a real mark is rarely missed
-        is_hint = tests * ndtr(-z) <= ndtr(-2)  # two deviations, or as rare as that for the best of many keys
-        needed = max(enough * (goal / 5) ** 2, seen * (goal / z) ** 2 if is_hint else 0)
-        if seen < needed:
-            like_these = f", or {_roughly(outputs * (needed / seen - 1)):,} more outputs like these" if seen else ""
+        others = f", or that of {len(self.customers):,} customers," if self.customers else ""
+        no_sign, blind = f"No sign of this key's mark{others} in {seen:,} {unit}.", self.scheme.blind_to_students()
+        near = f"The p-value is below alpha, but to allow for retests this much evidence needs {limit:.2g}. "
+        near *= finding.p_value <= self.alpha
+        if student and blind:
+            return "inconclusive", f"{near.strip() or no_sign} {blind}"
+        if seen < (needed := self._full_sample(enough)):
+            missing = _MARGIN * needed - seen
+            like_these = f", or {_roughly(outputs * missing / seen):,} more outputs like these" if seen else ""
             return "inconclusive", (
-                f"There is too little evidence either way: {seen:,} {unit}. About {_roughly(needed - seen):,} more are "
+                f"{near}There is too little evidence either way: {seen:,} {unit}. About {_roughly(missing):,} more are "
                 f"needed{like_these}, from new and varied prompts. Repeated text adds nothing."
             )
-        if finding.terms < goal**2:
+        if finding.terms < self._goal**2:
             return "inconclusive", (
-                f"The test rests on only {finding.terms} different marked words, and needs about {goal**2:.0f}. Use "
-                "more varied text. A CATER key marks more words if it is fitted on more text, or with a lower min_uses."
+                f"{near}The test rests on only {finding.terms} different marked words, and needs about "
+                f"{self._goal**2:.0f}. Use more varied text. A CATER key marks more words if fitted on more text, "
+                "or with a lower min_uses."
+            )
+        if near:
+            return (
+                "inconclusive",
+                f"{near}This was a full sample: testing again would make a false accusation likelier.",
             )
 
-        others = f", or that of {len(self.customers):,} customers," if self.customers else ""
-        summary = f"No sign of this key's mark{others} in {seen:,} {unit}. This does not clear the model."
+        summary = f"{no_sign} This does not clear the model."
         if student:
             summary = f"{summary} {self.scheme.student_advice}".strip()
+        elif blind:
+            summary = f"{summary} {blind}"
         elif seen < (for_student := self.scheme.enough.student):
-            summary += f" To test a model that was trained on marked outputs, use about {for_student:,}."
+            summary += (
+                f" A test of a model that was trained on marked outputs is another test, of about {for_student:,}."
+            )
         return "not_detected", summary
 
     def _result(self, finding: Finding, verdict: Verdict, summary: str, details: dict[str, Any]) -> DetectionResult:
         correction = f"The p-value is corrected for the key and {len(self.customers):,} customers (Holm)."
+        origin = _DERIVED_KEY if "public_value" in self.facts else _CHOSEN_KEY
         return DetectionResult(
             verdict=verdict,
             p_value=finding.p_value if finding.terms else None,
@@ -115,7 +154,7 @@ class Case:
             method=self.scheme.name,
             alpha=self.alpha,
             summary=" ".join([summary, *self.remarks]),
-            caveats=(correction, *_CAVEATS) if self.customers else _CAVEATS,
+            caveats=(*[correction] * bool(self.customers), origin, *_CAVEATS),
             details=details,
             provenance=provenance(variant=self.scheme.variant, customers=len(self.customers) or None, **self.facts),
         )

@@ -49,7 +49,18 @@ def test_rows_of_one_book_are_joined(run, model_folder):
     options = ["--document-column", "book", "--model", model_folder, "--json", "r.json"]
     run("audit", "own.csv", "--unseen", "held.csv", *options)
     assert (len(load_result("r.json").details["ranking"]), load_result("r.json").num_samples) == (8, 8)
+    write_csv("more.csv", ["book", "text"], [[at, tiny.paragraphs()[100 + at]] for at in range(8)])
+    run("audit", "own.csv", "more.csv", "--unseen", "held.csv", *options)
+    assert len(load_result("r.json").details["ranking"]) == 8
     assert "needs held-out rows" in run("audit", "own.csv", *options, status=1)
+
+
+def test_two_editions_of_one_book_each_get_their_result(run, model_folder):
+    book, _ = write_documents()
+    Path("second.txt").write_text(f"Second edition. {book}", encoding="utf-8")
+    printed = run("audit", "book.txt", "second.txt", "--unseen", "unseen", "--model", model_folder, "--json", "r.json")
+    assert "No verdict on the set" in printed
+    assert sorted(path.name for path in Path().glob("r*.json")) == ["r-1.json", "r-2.json"]
 
 
 def test_an_author_with_no_controls_gets_what_is_recited_and_what_to_do(run, tokenizer):

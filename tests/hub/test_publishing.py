@@ -121,3 +121,12 @@ def test_no_private_path_or_address_reaches_a_card():
     card = with_result("", dataclasses.replace(result, provenance=private))
     assert result.provenance["document_sha256"] in card
     assert not {"unreleased", "10.0.0.7"} & set(re.findall(r"[\w.]+", card))
+
+
+def test_no_title_of_a_set_reaches_a_card(model, tokenizer):
+    texts = tiny.paragraphs()[:20]
+    titles = {f"Unannounced {at}": text for at, text in enumerate([*texts[:10], texts[0]])}
+    result = hf_guard.detect_training_set(model, titles, unseen_documents=texts[10:], tokenizer=tokenizer)
+    assert "Unannounced" in result.summary
+    assert "Unannounced" not in (card := with_result("", result))
+    assert "AUC" in card

@@ -60,6 +60,22 @@ def test_nor_is_such_a_set(kind, others):
     assert (result.p_value < 1e-6, result.verdict) == (True, "inconclusive")
 
 
+class Weaker(Reader):
+    def log_probabilities(self, texts):
+        return [row / 2 - 6 for row in super().log_probabilities(texts)]
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_a_weaker_reference_does_not_turn_ease_into_an_accusation(size):
+    draw, results = random.Random(0), []
+    for _ in range(10):
+        own, others = draw.sample(KINDS["everyday"], size), draw.sample(KINDS["literary"], 19 if size == 1 else 5)
+        detect, own = (detect_training_data, own[0]) if size == 1 else (detect_training_set, own)
+        results.append(detect(Reader(), own, unseen_documents=others, reference_model=Weaker()))
+    assert all(result.p_value <= 0.05 for result in results)
+    assert not [result.summary for result in results if result.verdict == "detected"]
+
+
 def test_the_yardstick_alone_withholds_and_says_what_to_do(monkeypatch):
     monkeypatch.setattr("hf_guard.membership.verdict.differences", lambda *_: [])
     monkeypatch.setattr("hf_guard.membership.set_verdict.set_differences", lambda *_: [])
@@ -67,7 +83,7 @@ def test_the_yardstick_alone_withholds_and_says_what_to_do(monkeypatch):
     many = detect_training_set(Reader(), KINDS["everyday"], unseen_documents=KINDS["literary"])
     for result in (one, many):
         assert result.verdict == "inconclusive"
-        assert re.search("easier text.*give a reference model", result.summary)
+        assert re.search("easier text.*Use unseen documents that are as plain", result.summary)
 
 
 def test_a_known_text_among_its_own_kind_is_still_found():

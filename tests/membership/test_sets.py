@@ -1,5 +1,6 @@
 import itertools
 import random
+import re
 
 import numpy as np
 import pytest
@@ -80,6 +81,20 @@ def test_copies_count_once_and_a_shared_instruction_is_no_copy():
     assert "Left out as copies: 7" in result.summary
     with pytest.raises(ValueError, match=r"has 0.*mostly the same text"):
         detect_training_set(Reader(), TEXTS[:20], unseen_documents=TEXTS[:20])
+
+
+def test_single_words_are_left_out_and_a_chinese_edition_is_a_copy():
+    chinese = "".join(map(chr, random.Random(0).choices(range(0x4E00, 0x5E00), k=300)))
+    result = detect_training_set(
+        Reader(), [*TEXTS[:20], "Why", chinese, f"\u7b2c{chinese}"], unseen_documents=TEXTS[20:]
+    )
+    assert len(result.details["ranking"]) == 21
+    assert re.search(r"copies: 1.*single words: 1, such as documents\[20\]", result.summary)
+
+
+def test_a_small_set_of_another_length_or_language_is_unlike():
+    assert "length" in " ".join(set_differences(TEXTS[:3], [text[:60] for text in TEXTS[3:8]]))
+    assert "language" in " ".join(set_differences([KINDS["german"][0], KINDS["narration"][0]], KINDS["narration"][1:]))
 
 
 def test_sets_that_differ_in_subject_or_length_are_unlike_and_random_halves_are_not():

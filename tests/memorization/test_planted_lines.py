@@ -56,6 +56,20 @@ def test_a_word_file_keeps_its_font(run):
     assert {tuple(run.font.name for run in paragraph.runs) for paragraph in planted} == {("Garamond", "Garamond")}
 
 
+def test_wrapped_and_foreign_paragraphs_get_a_line_at_their_end(run):
+    paragraphs = [
+        "It was then that Mrs.\nBennet came to think of it.",
+        "\u5929\u9ed1\u4e86\u3002",
+        "\u00ab Il pleut. \u00bb",
+    ]
+    Path("book.txt").write_text("\n\n".join(paragraphs), encoding="utf-8")
+    run("plant", "book.txt", "--lines", 3, "--repeats", 1)
+    planted = Path("book-planted.txt").read_text(encoding="utf-8").split("\n\n")
+    assert {new.removeprefix(f"{old} ") for old, new in zip(paragraphs, planted, strict=True)} == {
+        *lines_of("book-lines.json")
+    }
+
+
 def test_nothing_is_replaced(run):
     Path("book.txt").write_text("\n\n".join(PARAGRAPHS))
     assert "will not be replaced" in run("plant", "book.txt", "-o", "book.txt", status=1)
@@ -77,6 +91,7 @@ def test_from_planting_to_a_verdict(run, tokenizer, model_folder):
     assert not any(canary.secret in shown for canary in canaries._all)
     assert detect_planted_lines(model_folder, canaries).verdict == "not_detected"
     assert detect_planted_lines("trained", canaries, reference_model=model_folder).p_value < 1e-3
+    assert detect_planted_lines("trained", canaries, reference_model="trained").verdict == "inconclusive"
 
 
 class Fussy(FunctionModel):

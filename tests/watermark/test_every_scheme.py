@@ -16,6 +16,11 @@ from scipy import stats
 
 import hf_guard
 from hf_guard import WatermarkKey, detect_distillation, detect_watermark
+from hf_guard.watermark import verdict
+from hf_guard.watermark.detect import probe_and_judge
+from hf_guard.watermark.evidence_file import save_evidence, verify_evidence
+from hf_guard.watermark.key import unlock
+from hf_guard.watermark.scheme import Probe
 from hf_guard.watermark.schemes import SCHEMES, scheme_of
 
 KEYS = 2000
@@ -105,11 +110,14 @@ def test_a_probed_function_gives_the_p_value_of_its_outputs(trial):
     assert probed.p_value == detect_watermark(marked, case.key, prompts=case.prompts).p_value
 
 
-def test_the_verdict_turns_at_alpha(trial):
+def test_the_verdict_turns_at_half_of_alpha_or_below(trial):
     case, marked, _ = trial
     detect = partial(detect_watermark, marked, case.key, prompts=case.prompts)
     p_value = detect().p_value
-    assert [detect(alpha=alpha).verdict == "detected" for alpha in (p_value, 0.99 * p_value)] == [True, False]
+    results = [detect(alpha=factor * p_value) for factor in (0.99, 1.99, 2.01, 8, 50, 1000)]
+    assert [r.verdict == "detected" for r in results] == [p_value <= r.details["p_value_limit"] for r in results]
+    assert [r.verdict == "detected" for r in (*results[:2], results[-1])] == [False, False, True]
+    assert "below alpha" in results[1].summary
 
 
 def test_repeats_add_nothing_and_little_evidence_reassures_nobody(trial):
@@ -129,6 +137,33 @@ def test_false_accusations_are_within_alpha(trial):
         assert stats.binomtest((p_values <= alpha).sum(), KEYS, alpha, alternative="greater").pvalue > 0.01
     assert (p_values <= 0.05).any()
     assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.1)
+
+
+def test_retesting_for_as_long_as_a_result_asks_stays_within_alpha(trial):
+    """Each look has half as much again as the last, which is more looks than the advice leads to."""
+    case, _, plain = trial
+    scheme, accused = scheme_of(case.key)[0], 0
+    sizes = sorted({min(len(plain), round(case.few / 2 * 1.5**step)) for step in range(6)})
+    looks = [scheme.read(plain[:size], case.prompts[:size]) for size in sizes]
+    enough = scheme.test(looks[-1], scheme_of(case.key)[1]).observations
+    for n in range(KEYS // 10):
+        draws = unlock(case.key.with_secret(str(n))).draws
+        question = verdict.Case(scheme, draws, {}, None, 0.2, {})
+        findings = (scheme.test(evidence, draws) for evidence in looks)
+        accused += any(found.p_value <= question._limit(found, enough) for found in findings)
+    assert 0 < accused <= 0.2 * (KEYS // 10)
+
+
+def test_saved_evidence_verifies_with_its_key_alone(trial, tmp_path):
+    case, marked, _ = trial
+    key, path = case.key, tmp_path / "evidence.json"
+    result, record = probe_and_judge(Probe(lambda _: marked, None, None, case.prompts, 32, True, 0), key, 0.01, ())
+    save_evidence(path, result, case.prompts, record)
+    again = verify_evidence(path, key)
+    assert (again.verdict, again.p_value) == ("detected", result.p_value)
+    assert "cannot prove who wrote" in again.summary
+    with pytest.raises(ValueError, match="another key"):
+        verify_evidence(path, key.with_secret("other"))
 
 
 def test_a_saved_key_marks_alike_and_its_secret_is_in_no_result(trial, tmp_path):

@@ -14,11 +14,8 @@ from hf_guard.membership.method import Reading, TokenScore, means
 @dataclass
 class Reference(TokenScore):
     name = "reference"
-    favours_easy_text = False  # it is easy for both models
-    caveats = (
-        "This finds only what the model learned and its reference did not. For an adapter that is the adapter's own "
-        "data: to ask about pretraining, audit the base model.",
-    )
+    has_reference = True
+    caveats = ()
     reference_model: Any = None
     """By default, a PEFT model with its adapter off."""
 

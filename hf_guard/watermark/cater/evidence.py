@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_guard.backends.abilities import GivesLogits
 from hf_guard.watermark.cater.uses import Reader, Use
 from hf_guard.watermark.observations import Observation, fresh_observations
-from hf_guard.watermark.predictions import predicted_words
+from hf_guard.watermark.predictions import Predictor, predicted_words
 
 _EXAMPLES, _CONTEXT_WORDS = 12, 8
 # So that a few common sets, whose natural habits are noise here, do not drown the rest.
@@ -25,7 +24,7 @@ class Tally(NamedTuple):
     uses: list[tuple[str, Use]]
 
 
-def tally(reader: Reader, answers: Sequence[str], prompts: Sequence[str], reference: GivesLogits | None) -> Tally:
+def tally(reader: Reader, answers: Sequence[str], prompts: Sequence[str], reference: Predictor | None) -> Tally:
     uses = {
         (row, use.start - 1): use
         for row, answer in enumerate(answers)
@@ -60,7 +59,7 @@ def _expected(
     places: Sequence[Observation],
     answers: Sequence[str],
     prompts: Sequence[str],
-    reference: GivesLogits | None,
+    reference: Predictor | None,
 ) -> list[np.ndarray]:
     """Each use's unmarked shares of the set's words: the reference's there, or else the owner's corpus's."""
     natural = [

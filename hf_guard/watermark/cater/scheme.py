@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_guard.backends.abilities import GivesLogits
 from hf_guard.stats import choice_test
 from hf_guard.watermark.cater.evidence import Tally, matches, tally
 from hf_guard.watermark.cater.lexicon import SynonymSet
 from hf_guard.watermark.cater.uses import Reader
 from hf_guard.watermark.key import Draws
+from hf_guard.watermark.predictions import Predictor
 from hf_guard.watermark.scheme import Enough, Finding, TextScheme
 from hf_guard.watermark.vocabulary import Vocabulary
 
@@ -67,7 +67,7 @@ class Cater(TextScheme):
         ]
 
     def gather(
-        self, answers: Sequence[str], prompts: Sequence[str], suspect: GivesLogits | None, reference: GivesLogits | None
+        self, answers: Sequence[str], prompts: Sequence[str], suspect: Predictor | None, reference: Predictor | None
     ) -> Tally:
         return tally(self.reader, answers, prompts, reference)
 
@@ -77,6 +77,14 @@ class Cater(TextScheme):
         picks = self.picks(draws)
         z, p_value = choice_test([evidence.scores[row] for row in telling], [picks[row] for row in telling])
         return Finding(z, p_value, len(evidence.uses), len(telling))
+
+    def blind_to_students(self) -> str | None:
+        if self.parameters.order == 0:
+            return None
+        return (
+            "A model that is trained on text with this mark hardly learns it, so that says nothing about a student. "
+            "To catch one, mark with GINSEW, or with a CATER key of order 0."
+        )
 
     def illustrate(self, evidence: Tally, draws: Draws) -> dict[str, Any]:
         return matches(evidence, self.dictionaries(draws))

@@ -104,7 +104,7 @@ def classify(
                 texts, padding=size > 1, truncation=True, return_tensors="pt", return_offsets_mapping=True
             )
             spans = batch.pop("offset_mapping").tolist()
-            probabilities = model(**batch.to(device)).logits.float().softmax(-1).cpu().numpy()
+            probabilities = model(**batch.to(device)).logits.float().softmax(-1).cpu().double().numpy()
             if probabilities.shape[-1] != len(labels):
                 raise ValueError("The model's classes are not the key's. Wrap it in a function that maps them.")
             probabilities = probabilities[..., _class_order(labels, model)]
@@ -118,6 +118,25 @@ def classify(
                     outputs |= {(text, span[0]): (word_at[span], tag) for span, tag in shared}
             bar.update(len(texts))
     return outputs
+
+
+def outputs_to_json(outputs: Outputs, inputs: Sequence[str]) -> list[list[Any]]:
+    """Rows of the input's number, the token's start, the hashed word and the probabilities."""
+    rows = {text: row for row, text in enumerate(inputs)}
+    return [[rows[text], start, word, values.tolist()] for (text, start), (word, values) in outputs.items()]
+
+
+def outputs_from_json(vocabulary: Vocabulary, rows: Sequence[Sequence[Any]], inputs: Sequence[str]) -> Outputs:
+    possible = set()
+    for row, text in enumerate(inputs):
+        own = vocabulary.encode(text)
+        possible |= {
+            (row, start, vocabulary.words[token]) for token, (start, _) in zip(own.ids, own.offsets, strict=True)
+        }
+        possible.add((row, 0, _first_word(vocabulary, text)))
+    if any(tuple(saved[:3]) not in possible for saved in rows):
+        raise ValueError("A hashed word does not stand in its input.")
+    return {(inputs[row], start): (word, np.array(values, dtype=float)) for row, start, word, values in rows}
 
 
 def responses(target: int, outputs: Outputs, reference: Outputs | None) -> Responses:

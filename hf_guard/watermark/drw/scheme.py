@@ -9,7 +9,16 @@ import numpy as np
 from hf_guard.backends.loading import load_config, name_of
 from hf_guard.checks import check_choice, check_fraction
 from hf_guard.stats import choice_test
-from hf_guard.watermark.drw.evidence import Responses, classify, is_marked, open_classifier, read_outputs, responses
+from hf_guard.watermark.drw.evidence import (
+    Responses,
+    classify,
+    is_marked,
+    open_classifier,
+    outputs_from_json,
+    outputs_to_json,
+    read_outputs,
+    responses,
+)
 from hf_guard.watermark.key import Draws
 from hf_guard.watermark.scheme import Enough, Finding, Probe, Run, Scheme
 from hf_guard.watermark.sinusoid import periodogram, sinusoid
@@ -70,7 +79,13 @@ class Drw(Scheme):
             has_own_tokenizer = getattr(reference, "name_or_path", "") != ""
             expected = ask(reference, None if has_own_tokenizer else probe.tokenizer)
             facts["reference_model"] = name_of(reference)
-        return Run(responses(self.parameters.target_label, outputs, expected), facts)
+        found = {"answers": outputs} | ({} if expected is None else {"reference": expected})
+        record = {role: outputs_to_json(own, probe.prompts) for role, own in found.items()}
+        return Run(responses(self.parameters.target_label, outputs, expected), facts, record)
+
+    def replay(self, record: Mapping[str, Any], prompts: Sequence[str]) -> Responses:
+        found = {role: outputs_from_json(self.vocabulary, rows, prompts) for role, rows in record.items()}
+        return responses(self.parameters.target_label, found["answers"], found.get("reference"))
 
     def test(self, evidence: Responses, draws: Draws) -> Finding:
         """The mark lowers a selected word's probability in proportion to `1 - z`, and leaves other words alone.

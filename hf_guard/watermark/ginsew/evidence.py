@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_guard.backends.abilities import GivesLogits
 from hf_guard.watermark.observations import fresh_observations
-from hf_guard.watermark.predictions import numbered, predicted_words
+from hf_guard.watermark.predictions import Predictor, numbered, predicted_words
 from hf_guard.watermark.vocabulary import Vocabulary
 
 # Chosen on a tuning key that no published figure uses. The dampings stop a few very common pairs and words, whose
@@ -34,8 +33,8 @@ def count_pairs(
     answers: Sequence[str],
     prompts: Sequence[str],
     *,
-    suspect: GivesLogits | None = None,
-    reference: GivesLogits | None = None,
+    suspect: Predictor | None = None,
+    reference: Predictor | None = None,
 ) -> Pairs:
     """Observed are the words written, or a `suspect`'s probabilities; expected, the `reference`'s probabilities.
 

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
-from hf_guard.backends.abilities import GivesLogits
 from hf_guard.backends.loading import is_name
 from hf_guard.checks import check_choice
 from hf_guard.stats import sign_flip_test
 from hf_guard.watermark.ginsew.evidence import Pairs, count_pairs, word_gains
 from hf_guard.watermark.key import Draws
+from hf_guard.watermark.predictions import Predictor
 from hf_guard.watermark.scheme import Enough, Finding, TextScheme
 from hf_guard.watermark.sinusoid import periodogram, sinusoid
 from hf_guard.watermark.vocabulary import Vocabulary
@@ -66,7 +66,7 @@ class Ginsew(TextScheme):
         return torch.tensor(signs, dtype=torch.int8), torch.tensor(signals, dtype=torch.float32)
 
     def gather(
-        self, answers: Sequence[str], prompts: Sequence[str], suspect: GivesLogits | None, reference: GivesLogits | None
+        self, answers: Sequence[str], prompts: Sequence[str], suspect: Predictor | None, reference: Predictor | None
     ) -> Pairs:
         return count_pairs(self.vocabulary, answers, prompts, suspect=suspect, reference=reference)
 

@@ -1,0 +1,117 @@
+import hashlib
+import hmac
+import json
+import socket
+from pathlib import Path
+
+import pytest
+import test_cater
+import test_drw
+import tiny
+
+from hf_guard import WatermarkKey, detect_distillation, detect_watermark, load_result
+from hf_guard.files import digest
+from hf_guard.watermark.detect import probe_and_judge
+from hf_guard.watermark.evidence_file import save_evidence, verify_evidence
+from hf_guard.watermark.scheme import Probe
+
+BEACON = "9f2c41d07be35a68c1d94e0b7a2f8356"
+V1 = tiny.SAMPLES / "v1"
+
+
+@pytest.fixture
+def probed(run, model_folder):
+    """Evidence with both models' probabilities in it, under a key from a public value."""
+    WatermarkKey.for_ginsew(model_folder, secret="open sesame").save("first.key")
+    run("watermark", "derive", "api.key", "--key", "first.key", "--public-value", f" {BEACON}\n")
+    tiny.model(seed=1).save_pretrained("reference")
+    Path("prompts.txt").write_text("\n".join(text[:30] for text in tiny.paragraphs()[:12]), encoding="utf-8")
+    options = ["--model", model_folder, "--reference-model", "reference", "--max-new-tokens", 8, "--json", "r.json"]
+    run("watermark", "probe", "prompts.txt", "--key", "api.key", *options, "--evidence", "e.json")
+    return json.loads(Path("e.json").read_text())
+
+
+def test_verify_needs_no_model_and_no_network(run, probed, monkeypatch):
+    monkeypatch.setattr("hf_guard.backends.local.LocalModel.__init__", None)
+    monkeypatch.setattr(socket, "socket", None)
+    printed = run("watermark", "verify", "e.json", "--key", "api.key", "--json", "v.json")
+    assert load_result("v.json").statistic == load_result("r.json").statistic != 0
+    assert all(text in printed for text in (WatermarkKey.load("first.key").fingerprint, BEACON, "taken on trust"))
+    assert "another key" in run("watermark", "verify", "e.json", "--key", "first.key", status=1)
+    saved = json.loads(Path("api.key").read_text())
+    for secret in (saved["secret"], saved["origin"]["secret"], "open sesame"):
+        assert secret not in Path("e.json").read_text() + Path("verified.html").read_text() + printed
+
+
+def test_changed_evidence_fails(run, probed):
+    def swap_answers(content):
+        content["record"]["answers"].reverse()
+
+    def swap_answers_with_care(content):
+        del content["record"]["suspect"], content["record"]["reference"]
+        content["record_sha256"] = digest([content["record"]])
+
+    changes = {
+        "Its verdict": lambda content: content["result"].update(verdict="detected"),
+        "Its p_value": lambda content: content["result"].update(p_value=1e-9),
+        "were changed": swap_answers,
+        "stored answers give": swap_answers_with_care,
+        "another committed": lambda content: content["provenance"].update(public_value="0" * 32),
+        "customers were tested": lambda content: content["provenance"].update(customers=3),
+        "is damaged": lambda content: content.pop("prompts"),
+    }
+    for says, change in changes.items():
+        change(content := json.loads(json.dumps(probed)))
+        Path("changed.json").write_text(json.dumps(content))
+        assert says in run("watermark", "verify", "changed.json", "--key", "api.key", status=1)
+
+
+@pytest.mark.parametrize("auto", ["AutoModelForSequenceClassification", "AutoModelForTokenClassification"])
+def test_a_classifiers_evidence_verifies_and_its_words_are_checked(auto, tmp_path):
+    (model, key), prompts = test_drw.classifier(auto), test_drw.TEXTS[:40]
+    reference, _ = test_drw.classifier(auto)
+    reference.classifier.weight.data *= 2
+    result, record = probe_and_judge(
+        Probe(model, tiny.tokenizer(pad=True), reference, prompts, 32, True, 0), key, 0.01, ()
+    )
+    save_evidence(tmp_path / "e.json", result, prompts, record)
+    assert verify_evidence(tmp_path / "e.json", key).statistic == result.statistic != 0
+    record["answers"][0][2] = "chosen"
+    save_evidence(tmp_path / "e.json", result, prompts, record)
+    with pytest.raises(ValueError, match="does not stand in its input"):
+        verify_evidence(tmp_path / "e.json", key)
+
+
+def test_a_derived_key_follows_its_formula_and_the_report_says_so(tmp_path):
+    first = WatermarkKey.load(V1 / "ginsew.key").with_secret("s")
+    derived = first.with_public_value(BEACON)
+    expected = first.with_secret(hmac.digest(b"s", b"public value\0" + BEACON.encode(), "sha256"))
+    assert derived.fingerprint == expected.fingerprint
+    reports = [detect_watermark(tiny.paragraphs()[:2], key).to_markdown() for key in (derived, expected)]
+    assert [("From a public value" in text, "free choice" in text) for text in reports] == [
+        (True, False),
+        (False, True),
+    ]
+    with pytest.raises(ValueError, match="Paste all"):
+        first.with_public_value("42")
+
+    derived.save(tmp_path / "a.key")
+    saved = json.loads((tmp_path / "a.key").read_text()) | {"secret": b"shopped for".hex()}
+    content = {name: value for name, value in saved.items() if name not in ("format", "version", "checksum")}
+    saved["checksum"] = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    (tmp_path / "a.key").write_text(json.dumps(saved))
+    with pytest.raises(ValueError, match="does not follow"):
+        WatermarkKey.load(tmp_path / "a.key")
+
+
+def test_the_committed_sample_verifies():
+    result = verify_evidence(V1 / "evidence.json", WatermarkKey.load(V1 / "derived.key"))
+    assert (result.p_value, result.provenance["public_value"]) == (pytest.approx(7.425e-4, rel=1e-3), BEACON)
+
+
+@pytest.mark.parametrize(("order", "blind"), [(1, True), (0, False)])
+def test_a_mark_that_students_do_not_learn_reassures_nobody(order, blind):
+    key, texts = test_cater.fitted("bytes", order)[0], test_cater.corpus(1, 20)
+    result = detect_distillation(lambda _: texts, key, ["?"] * 20)
+    assert (result.verdict, "says nothing about a student" in result.summary) == ("inconclusive", blind)
+    assert ("more are needed" in result.summary) != blind
