@@ -79,7 +79,7 @@ def audit(
     is_set, is_table = len(groups[0].texts) > 1, bool(groups[0].rows)
     if is_table and is_set and not unseen:
         raise ValueError("A verdict on the rows of a table needs held-out rows to compare with. Give them as --unseen.")
-    check_outputs(output, json, replace, len(groups[0].texts), len(set(method or [None])), bool(extraction))
+    check_outputs(output, json, replace, len(groups[0].texts), len(set(method)) if method else 1, bool(extraction))
     print_what_was_read(groups)
 
     from hf_guard.membership.audit import Audit, NoSet

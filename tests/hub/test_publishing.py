@@ -13,7 +13,7 @@ import tiny
 from huggingface_hub import ModelCard
 from loopback import serving
 
-from hf_guard import load_result
+from hf_guard import detect_training_set, load_result
 from hf_guard.hub.cards import with_result
 from hf_guard.hub.spaces import wheel
 
@@ -126,7 +126,7 @@ def test_no_private_path_or_address_reaches_a_card():
 def test_no_title_of_a_set_reaches_a_card(model, tokenizer):
     texts = tiny.paragraphs()[:20]
     titles = {f"Unannounced {at}": text for at, text in enumerate([*texts[:10], texts[0]])}
-    result = hf_guard.detect_training_set(model, titles, unseen_documents=texts[10:], tokenizer=tokenizer)
+    result = detect_training_set(model, titles, unseen_documents=texts[10:], tokenizer=tokenizer)
     assert "Unannounced" in result.summary
     assert "Unannounced" not in (card := with_result("", result))
     assert "AUC" in card

@@ -67,8 +67,8 @@ class GuardedCollator:
         worker = info.id if (info := get_worker_info()) else 0
         epoch, first_batch = self._start.tolist()
         # Seeded by the batch's place in the run, so a resumed run draws alike. So do ranks that share a batch.
-        place = f"{self._seed} {epoch} {first_batch + int(self._batches[worker])} {worker}"
-        draw = random.Random(f"{place} {digest(batch['input_ids'].tolist())}" if self._distributed else place)
+        seed = f"{self._seed} {epoch} {first_batch + int(self._batches[worker])} {worker}"
+        draw = random.Random(f"{seed} {digest(batch['input_ids'].tolist())}" if self._distributed else seed)
         self._batches[worker] += 1
 
         for name in ("input_ids", "labels", "shift_labels", "decoder_input_ids"):
