@@ -1,5 +1,6 @@
 """`hf-guard plant`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -39,6 +40,6 @@ def plant(
         *(f"  {text}" for text in dict.fromkeys(drawn.texts)),
         f"Keep {canaries} private, and back it up. Before you publish, lodge its fingerprint with someone who records "
         f"the date: {digest(drawn._all)}",
-        f"To test a model later: hf-guard audit {canaries} --model MODEL",
+        f"To test a model later: hf-guard audit {shlex.quote(str(canaries))} --model MODEL",
         sep="\n",
     )
