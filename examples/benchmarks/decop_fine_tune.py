@@ -63,10 +63,11 @@ def run(folder, size, seed):
         "seen": [p for text in seen for p in passages(text)],
         "unseen": [p for text in unseen for p in passages(text)],
     }
-    train(model, rows["seen"], learning_rate=3e-4, epochs=EPOCHS, batch_size=8, seed=seed, loss=loss)
-
     options = {"method": "de_cop", "paraphraser": writer, "passage_length": LENGTH, "permutations": 4}
-    result = detect_training_set(model, seen, unseen_documents=unseen, tokenizer=tokenizer, cache_dir=CACHE, **options)
+    audit = partial(detect_training_set, model, seen, unseen_documents=unseen, tokenizer=tokenizer, cache_dir=CACHE)
+    before = audit(**options)
+    train(model, rows["seen"], learning_rate=3e-4, epochs=EPOCHS, batch_size=8, seed=seed, loss=loss)
+    result = audit(**options)
     with torch.no_grad():
         losses = {group: loss(model, texts).item() for group, texts in rows.items()}
     return {
@@ -75,6 +76,7 @@ def run(folder, size, seed):
         "task_accuracy": decop.check_task(LocalModel(model, tokenizer), [own[0] for _, own in usable]),
         "chosen, seen": sum(row["score"] for row in result.details["ranking"]) / len(seen),
         "chosen, unseen": sum(result.details["unseen_scores"]) / len(unseen),
+        "auc before training": before.statistic,
         "auc": result.statistic,
         "p_value": result.p_value,
         "verdict": result.verdict,
@@ -83,7 +85,7 @@ def run(folder, size, seed):
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("runs", nargs="*", default=[f"base:{seed}" for seed in (1, 2, 3)])
+    arguments.add_argument("runs", nargs="*", default=[f"small:{seed}" for seed in (1, 2, 3)])
     chosen = arguments.parse_args()
     for size, seed in (name.split(":") for name in chosen.runs):
         saved(f"decop-fine-tune/{size}-{seed}", partial(run, chosen.wikitext, size, int(seed)))
