@@ -90,7 +90,7 @@ def write_inputs(paragraphs, times):
     Path("rows.txt").write_text("\n".join(rows), encoding="utf-8")
     Path("prompts.txt").write_text("\n".join(row[:40] for row in rows[: 20 * times]), encoding="utf-8")
     Path("book.txt").write_text("\n\n".join(paragraphs * times), encoding="utf-8")
-    Path("chapter.txt").write_text(text[: 10_000 * times], encoding="utf-8")
+    Path("chapter.txt").write_text(text[: 3000 * times], encoding="utf-8")
     with Path("questions.csv").open("w", encoding="utf-8", newline="") as file:
         questions = ([*(row[:60] for row in rows[at : at + 4]), "A", at // 5] for at in range(5 * times))
         csv.writer(file).writerows([[*(f"Example_{letter}" for letter in "ABCD"), "Answer", "ID"], *questions])
@@ -105,7 +105,7 @@ def growth(paragraphs, folder):
     WatermarkKey.for_cater(folder / "model", paragraphs).save(folder / "cater.key")
     model, fresh = "--model ../model", "--cache-dir {fresh}"
     commands = {
-        "audit": f"audit book.txt {model} {fresh}",
+        "audit": f"audit book.txt --no-extraction {model} {fresh}",
         "audit --extraction": f"audit chapter.txt --extraction {model} {fresh}",
         "score": f"score rows.txt {model} {fresh}",
         "decop score": f"decop score questions.csv --permutations 4 {model} {fresh}",

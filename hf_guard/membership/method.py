@@ -57,7 +57,7 @@ class TokenScore(Method, ABC):
     needs: ClassVar[type[Generates]] = ScoresTokens
     caveats: ClassVar[tuple[str, ...]] = (
         "No reference model was used. If the model was fine-tuned, give its base as one: in our benchmark, that "
-        "raised the share of articles found from FIGURE.",
+        "raised the share of articles found from 57% to 76%.",
     )
 
     def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:
