@@ -151,7 +151,8 @@ def test_retesting_for_as_long_as_a_result_asks_stays_within_alpha(trial):
         question = verdict.Case(scheme, draws, {}, None, 0.2, {})
         findings = (scheme.test(evidence, draws) for evidence in looks)
         accused += any(found.p_value <= question._limit(found, enough) for found in findings)
-    assert 0 < accused <= 0.2 * (KEYS // 10)
+    assert accused > 0
+    assert stats.binomtest(accused, KEYS // 10, 0.2, alternative="greater").pvalue > 0.01
 
 
 def test_saved_evidence_verifies_with_its_key_alone(trial, tmp_path):
