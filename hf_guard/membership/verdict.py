@@ -75,6 +75,7 @@ class Ranking:
         self.uncorrected = {test: self._p_value(*test) for test in self.tests}
         self.corrected = dict(zip(self.tests, holm([p or 1.0 for p in self.uncorrected.values()]), strict=True))
         self.controls_needed = controls_needed(alpha / len(self.tests))
+        self._mismatches: dict[int, list[str]] = {}
 
     def score(self, row: int, method: str) -> float:
         return 0.0 if isinstance(found := self.measured[method], str) else found.scores[row]
@@ -119,9 +120,7 @@ class Ranking:
                 f"A verdict at alpha {self.alpha:g}{several} needs {needed} unseen documents to compare with, and has "
                 f"{count}. Add {needed - count} more of the same kind that the model cannot have seen."
             )
-        comparable = [document for document in self.controls if document not in self.much_shorter]
-        own, *others = (" ".join(group) for group in self.sampling.excerpts([self.suspects[row], *comparable]))
-        if mismatch := differences(own, others):
+        if mismatch := self._mismatch(row):
             return (
                 f"The document differs from the unseen ones in ways that need no model: {'; '.join(mismatch)}. "
                 "Its rank could come from that alone. Use unseen documents that are more like it."
@@ -129,6 +128,14 @@ class Ranking:
         if of_controls := found.unanswered[len(self.suspects) :]:
             return too_many_unanswered(max(found.unanswered[row], statistics.fmean(of_controls)))
         return None
+
+    def _mismatch(self, row: int) -> list[str]:
+        """The same for every method, so it is worked out once."""
+        if row not in self._mismatches:
+            comparable = [document for document in self.controls if document not in self.much_shorter]
+            own, *others = (" ".join(group) for group in self.sampling.excerpts([self.suspects[row], *comparable]))
+            self._mismatches[row] = differences(own, others)
+        return self._mismatches[row]
 
     def _doubt(self, row: int, method: str, found: Measurement) -> str | None:
         """What else than training explains a high rank."""
