@@ -1,6 +1,9 @@
 """What a key draws, as its scheme sees it."""
 
+from hf_guard.watermark.drw import published
+from hf_guard.watermark.key import unlock
 from hf_guard.watermark.schemes import scheme_of
+from hf_guard.watermark.sinusoid import sinusoid
 
 
 def words(key):
@@ -15,4 +18,13 @@ def _asking(method):
     return ask
 
 
-groups, signal, selected, dictionaries = map(_asking, ("groups", "signal", "selected", "dictionaries"))
+groups, dictionaries = _asking("groups"), _asking("dictionaries")
+
+
+def signal(key, words):
+    parameters, _, draws = unlock(key)
+    return sinusoid(draws, parameters["frequency"], words)
+
+
+def selected(key, words):
+    return published.selected(unlock(key).draws, words)

@@ -14,6 +14,7 @@ import hf_guard
 from hf_guard import WatermarkKey
 from hf_guard.backends.opening import open_model
 from hf_guard.hub.cards import with_result
+from hf_guard.watermark.schemes import scheme_of
 
 V1 = tiny.SAMPLES / "v1"
 GOLDEN = json.loads((V1 / "golden.json").read_text(encoding="utf-8"))
@@ -40,6 +41,14 @@ def test_a_cater_key_marks_the_same_words():
     key, golden = WatermarkKey.load(V1 / "cater.key"), GOLDEN["cater"]
     assert hf_guard.watermark_text(golden["text"], key) == golden["marked"] != golden["text"]
     assert hf_guard.detect_watermark([golden["marked"]], key).verdict == "detected"
+
+
+def test_keys_whose_mark_a_student_learns_give_the_same_marks():
+    golden = json.loads((V1 / "golden-students.json").read_text(encoding="utf-8"))
+    assert hf_guard.watermark_text(GOLDEN["cater"]["text"], WatermarkKey.load(V1 / "shifted.key")) == golden["marked"]
+    scheme, draws = scheme_of(WatermarkKey.load(V1 / "common-words.key"))
+    signals, _ = scheme.rule.signal(draws)(torch.arange(200, 400).view(20, 10))
+    assert signals.tolist() == pytest.approx(golden["signals"], abs=1e-5)
 
 
 def test_canaries_open():

@@ -1,43 +1,66 @@
 """Steal a CATER-marked model, then try to catch the student from its text alone.
 
 pythia-70m answers 4,000 prompts with 32 tokens each. The key is fitted to those answers, and `watermark_text` marks
-them. A pythia-70m student trains on them, and is asked 4,000 new prompts. Key 0 is for tuning, and is not reported.
+them. A pythia-70m student trains on them for one epoch, and is asked 3,000 new prompts. Name arms as SHIFT:KEY, where
+a SHIFT of "always" is `order=0`. Key 0 is for tuning, and is not reported.
 """
 
 from functools import partial
 
-from cater_text import fitted, with_secret
-from common import openings, parser, saved
-from distillation import TEACHER, answers_of, figures, teacher, trained_student
+from cater_text import fitted, frequency_shift, with_secret
+from common import figures, load, openings, parser, saved
+from students import STUDENT, new_student, sample, teach
 
 from hf_guard import detect_distillation, detect_watermark, watermark_text
+from hf_guard.watermark.cater.scheme import SHIFT
 
-ANSWERS = PROBES = 4000
-SCHEDULES = {"thorough": {"learning_rate": 2e-4, "epochs": 2}, "light": {"learning_rate": 5e-5}}
+DEFAULT = str(SHIFT)
+ANSWERS, PROBES, TOKENS, LEARNING_RATE = 4000, 3000, 32, 5e-5
 
 
-def run(folder, number, schedule, order):
-    prompts, name = openings(folder, "valid", ANSWERS), f"cater-{schedule}-order-{order}-{number}"
-    probes = [probe for probe in openings(folder, "test", PROBES + 500) if probe not in prompts][:PROBES]
-    answers = answers_of("unmarked-4000", prompts)
-    key = with_secret(fitted(f"answers-order-{order}", answers, order=order), number)
+def prompts_and_probes(folder):
+    prompts = openings(folder, "valid", ANSWERS)
+    return prompts, sorted(set(openings(folder, "test", PROBES + 500)) - set(prompts))[:PROBES]
+
+
+def unmarked_answers(prompts):
+    def answer():
+        return sample(*load(STUDENT), prompts, tokens=TOKENS, seed=0)
+
+    return saved("answers/unmarked-4000", answer, show=False)["answers"]
+
+
+def key_for(answers, shift, number):
+    options = {"order": 0} if shift == "always" else {"shift": float(shift)}
+    return with_secret(fitted(f"answers-{shift}", answers, **options), number)
+
+
+def student_replies(prompts, marked, probes):
+    model, tokenizer = new_student(marked + unmarked_answers(prompts))
+    teach(model, tokenizer, prompts, marked, learning_rate=LEARNING_RATE)
+    return sample(model, tokenizer, probes, tokens=TOKENS, seed=1)["answers"]
+
+
+def run(folder, shift, number):
+    prompts, probes = prompts_and_probes(folder)
+    answers = unmarked_answers(prompts)
+    key = key_for(answers, shift, number)
     marked = [watermark_text(answer, key) for answer in answers]
-    student = trained_student(name, TEACHER, prompts, marked, **SCHEDULES[schedule])
-    replies = answers_of(f"student-{name}", probes, model=student)
-    result = detect_distillation(lambda _: replies, key, probes, reference_model=teacher())
+    name = f"answers/cater-student-{shift}-{number}"
+    replies = saved(name, partial(student_replies, prompts, marked, probes), show=False)
+    result = detect_distillation(lambda _: replies, key, probes, reference_model=STUDENT)
     return {
+        "shift": frequency_shift(answers, key),
+        "shift_unconditional": frequency_shift(answers, key_for(answers, "always", number)),
         "teacher": figures(detect_watermark(marked, key, prompts=prompts)),
-        "text": figures(result) | {"uses": result.num_samples},
-        "text_no_reference": figures(detect_distillation(lambda _: replies, key, probes)),
+        "reference": figures(result) | {"uses": result.num_samples},
+        "alone": figures(detect_distillation(lambda _: replies, key, probes)),
     }
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("keys", nargs="*", type=int, default=[1, 2, 3])
-    arguments.add_argument("--schedule", choices=SCHEDULES, default="light")
-    arguments.add_argument("--order", type=int, default=1, help="0 is the unconditional watermark")
+    arguments.add_argument("arms", nargs="*", default=["0.5:1", "0.5:2", "0.5:3", "0:1", "0.25:1", "always:1"])
     chosen = arguments.parse_args()
-    for number in chosen.keys:
-        name = f"cater/student-{chosen.schedule}-order-{chosen.order}-{number}"
-        saved(name, partial(run, chosen.wikitext, number, chosen.schedule, chosen.order))
+    for shift, number in (arm.split(":") for arm in chosen.arms):
+        saved(f"cater/student-{shift}-{number}", partial(run, chosen.wikitext, shift, number))

@@ -17,7 +17,7 @@ from transformers import AutoTokenizer
 from hf_guard import WatermarkKey, detect_watermark, watermark_text
 from hf_guard.backends.local import LocalModel
 from hf_guard.watermark.cater.lexicon import fits_after, shipped_lines
-from hf_guard.watermark.cater.scheme import Cater
+from hf_guard.watermark.cater.scheme import SHIFT, Cater
 from hf_guard.watermark.key import unlock
 from hf_guard.watermark.vocabulary import serialize
 
@@ -36,7 +36,7 @@ def fitted(name, texts, **options):
     path = RESULTS / "cater" / f"{name}.key"
     if not path.exists():
         start = time.process_time()
-        key = WatermarkKey.for_cater(OWNER, texts, **options)
+        key = WatermarkKey.for_cater(OWNER, texts, secret="not used", **options)
         seconds = time.process_time() - start
         key.save(path)
         sets = Cater.of(key)[0].parameters.sets
@@ -47,7 +47,8 @@ def fitted(name, texts, **options):
 
 def frequency_shift(texts, key):
     """The share of all words that would have to change to get the old word counts back."""
-    before, after = (Counter(re.findall(r"\w+", text.lower())) for text in (texts, watermark_text(texts, key)))
+    marked = [watermark_text(text, key) for text in texts]
+    before, after = (Counter(re.findall(r"\w+", " ".join(own).lower())) for own in (texts, marked))
     return (before - after).total() / before.total()
 
 
@@ -97,29 +98,25 @@ def blind_spots(texts, key):
 
 def run(number, key, unconditional, held_out):
     key, sample = with_secret(key, number), random.Random(number).sample(held_out, 400)
-    marked, everything = [watermark_text(text, key) for text in sample], "\n\n".join(held_out)
+    marked = [watermark_text(text, key) for text in sample]
     result = detect_watermark(marked, key)
-    result.save(RESULTS / "cater" / f"text-{number}-result.json")
     judge = LocalModel(JUDGE)
     return {
         "z": result.statistic,
         "p": result.p_value,
         "uses": result.num_samples,
-        "shift": frequency_shift(everything, key),
-        "shift_unconditional": frequency_shift(everything, with_secret(unconditional, number)),
-        "shift_unconditional_same_sets": frequency_shift(
-            everything, with_secret(same_sets(unconditional, key), number)
-        ),
-        "perplexity_ratio": perplexity(judge, marked[:100]) / perplexity(judge, sample[:100]),
+        "shift": frequency_shift(held_out, key),
+        "shift_unconditional": frequency_shift(held_out, with_secret(unconditional, number)),
+        "shift_unconditional_same_sets": frequency_shift(held_out, with_secret(same_sets(unconditional, key), number)),
+        "perplexity_ratio": perplexity(judge, marked[:200]) / perplexity(judge, sample[:200]),
     }
 
 
 if __name__ == "__main__":
     folder = parser(__doc__).parse_args().wikitext
     corpus, held_out = paragraphs(folder, "valid"), paragraphs(folder, "test")
-    key, unconditional = fitted("wikitext", corpus), fitted("unconditional", corpus, order=0)
-    fitted("every-set", corpus, min_uses=1)
-    for number in (4, 5, 6, 1, 2, 3):  # `min_uses` was tuned on keys 1 to 3
+    key, unconditional = fitted("wikitext", corpus, shift=SHIFT), fitted("unconditional", corpus, order=0)
+    for number in (4, 5, 6):  # `min_uses` was tuned on keys 1 to 3
         saved(f"cater/text-{number}", lambda number=number: run(number, key, unconditional, held_out))
     saved("cater/blind-spots", lambda: blind_spots(held_out, key))
     sample = random.Random(2).sample(list(replacements(held_out, with_secret(key, 2))), 200)

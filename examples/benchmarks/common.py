@@ -1,7 +1,9 @@
 """What the benchmarks share: WikiText-2 as prose, a plain training loop, timing, and saved results."""
 
 import argparse
+import ctypes
 import json
+import platform
 import random
 import re
 import statistics
@@ -18,6 +20,12 @@ from hf_guard.prose import sentence_spans
 RESULTS = Path("benchmark-results")
 CPU = torch.device("cpu")
 DEVICE = torch.device("cuda") if torch.cuda.is_available() else CPU
+
+if platform.libc_ver()[0] == "glibc":
+    # Keep freed memory. Handing each large tensor back to the system can cost more than the arithmetic on it.
+    M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
+    ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
 
 
 def parser(description, *, wikitext=True):
@@ -36,6 +44,10 @@ def saved(name, compute, *, show=True):
     if show:
         print(name, json.dumps(result), flush=True)
     return result
+
+
+def figures(result):
+    return {"z": round(result.statistic, 2), "p": result.p_value, "verdict": result.verdict}
 
 
 def print_table(rows):

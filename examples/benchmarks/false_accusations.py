@@ -1,55 +1,105 @@
-"""How many of 250 keys accuse innocent text, or an innocent model?
+"""How many of 2,000 keys accuse innocent text or an innocent model, when its owner tests again and again?
 
-The evidence is gathered once, as it owes nothing to the secret, and then tested under each key.
+The owner starts with 25 outputs, and doubles them for as long as the result asks for more. A key accuses if any
+look does. Each look's evidence is gathered once, as it owes nothing to the secret, and then tested under each key.
+Name marks to do only those.
 """
 
 import random
-from functools import partial
+from functools import cache, partial
 
+import cater_distillation as cater
+import chat_distillation as chat
 import classifier_distillation as classifier
-from cater_text import fitted, paragraphs
+import numpy as np
+from cater_text import paragraphs
 from common import parser, saved
-from distillation import OTHER_FAMILY, TEACHER, answers_of, prompts_and_probes, teacher
+from students import STUDENT
 
 from hf_guard import WatermarkKey
 from hf_guard.backends.local import LocalModel
-from hf_guard.watermark.predictions import Asking
+from hf_guard.watermark.detect import open_case
+from hf_guard.watermark.key import unlock
+from hf_guard.watermark.scheme import Probe
 from hf_guard.watermark.schemes import scheme_of
 
-KEYS = 250
+KEYS, FIRST_LOOK, ALPHAS = 2000, 25, (0.01, 0.05)
 
 
-def accusations(key, evidence):
-    keys = (scheme_of(key.with_secret(f"innocent {number}")) for number in range(KEYS))
-    p_values = [scheme.test(evidence, draws).p_value for scheme, draws in keys]
-    return {f"at {alpha}": sum(p <= alpha for p in p_values) for alpha in (0.01, 0.05)}
+def cater_key(shift, folder):
+    return cater.key_for(cater.unmarked_answers(cater.prompts_and_probes(folder)[0]), shift, 0)
 
 
-def language_cases(folder, key):
-    prompts, human = prompts_and_probes(folder)[0], random.Random(0).sample(paragraphs(folder, "test"), 400)
-    own = partial(answers_of, "unmarked", prompts)
-    other = partial(answers_of, "other-family-unmarked", prompts[:400], model=OTHER_FAMILY)
-    scheme, _ = scheme_of(key)
-    cases = {
-        "human": lambda: scheme.read(human, None),
-        "teacher-text": lambda: scheme.read(own(), prompts),
-        "other-text-reference": lambda: scheme.gather(other(), prompts[:400], None, Asking(teacher())),
-    }
-    if scheme.reads_logits:
-        cases["other-logits"] = lambda: scheme.gather(
-            other(), prompts[:400], Asking(LocalModel(OTHER_FAMILY)), Asking(teacher())
+def ginsew_key(variant, _):
+    return WatermarkKey.for_ginsew(chat.TEACHER, variant=variant)
+
+
+def drw_key(variant, _):
+    return WatermarkKey.for_drw(classifier.TEACHER, target_label="POSITIVE", variant=variant)
+
+
+MARKS = {
+    "ginsew": partial(ginsew_key, "unbiased"),
+    "ginsew-published": partial(ginsew_key, "published"),
+    "cater": partial(cater_key, cater.DEFAULT),
+    "cater-unshifted": partial(cater_key, "0"),
+    "cater-unconditional": partial(cater_key, "always"),
+    "drw": partial(drw_key, "common_words"),
+    "drw-published": partial(drw_key, "published"),
+}
+
+
+@cache
+def sources(folder, are_text):
+    """The prompts and outputs of an innocent writer and of an innocent student, and a reference for the student."""
+    if are_text:
+        human = random.Random(0).sample(found := paragraphs(folder, "test"), len(found))
+        return (
+            (["?"] * len(human), human),
+            (chat.as_dialogue(chat.NEW_REQUESTS), chat.replies(folder, "none", 0)),
+            LocalModel(STUDENT),
         )
-    return cases
+    probes, expected = classifier.inputs(folder, "test"), classifier.unmarked(folder, "test")
+    replies = classifier.word_count_student(
+        classifier.inputs(folder, "valid"), classifier.unmarked(folder, "valid"), probes
+    )
+    return (probes, expected), (probes, replies), lambda asked: expected[: len(asked)]
 
 
-def classifier_case(folder, key):
-    return scheme_of(key)[0].read(classifier.unmarked(folder, "test"), classifier.inputs(folder, "test"))
+def accusations(key, prompts, outputs, *, student, reference=None):
+    scheme, _ = scheme_of(key)
+    enough = scheme.enough[2 if reference else 1] if student else scheme.enough.own_outputs
+    draws = [unlock(key.with_secret(f"innocent {number}")).draws for number in range(KEYS)]
+    accused, open_alphas, count, looks = {alpha: np.zeros(KEYS, bool) for alpha in ALPHAS}, set(ALPHAS), FIRST_LOOK, 0
+    while open_alphas:
+        asked, answers = prompts[:count], outputs[:count]
+        probe = Probe(lambda _, own=answers: own, None, reference, asked, 40, False, 0)
+        evidence = scheme.probe(probe).evidence if student else scheme.read(answers, asked)
+        p_values = np.array([scheme.test(evidence, own).p_value for own in draws])
+        # The limit and the advice rest on the amount of evidence alone, so the key that finds least speaks for all.
+        least = key.with_secret(f"innocent {p_values.argmax()}")
+        for alpha in sorted(open_alphas):
+            result = open_case(least, asked, alpha, ()).judge(evidence, outputs=count, enough=enough, student=student)
+            accused[alpha] |= p_values <= result.details["p_value_limit"]
+            if result.verdict != "inconclusive" or count >= len(outputs):
+                open_alphas.remove(alpha)
+        count, looks = 2 * count, looks + 1
+    return {"looks": looks, "accused": [int(own.sum()) for own in accused.values()]}
+
+
+def run(folder, mark):
+    key = MARKS[mark](folder)
+    writer, student, reference = sources(folder, scheme_of(key)[0].outputs_are_text)
+    return {
+        "outputs": accusations(key, *writer, student=False),
+        "student": accusations(key, *student, student=True),
+        "student with reference": accusations(key, *student, student=True, reference=reference),
+    }
 
 
 if __name__ == "__main__":
-    folder = parser(__doc__).parse_args().wikitext
-    for key in (WatermarkKey.for_ginsew(TEACHER), fitted("wikitext", paragraphs(folder, "valid"))):
-        for name, gather in language_cases(folder, key).items():
-            saved(f"innocent/{key.scheme}-{name}", lambda key=key, gather=gather: accusations(key, gather()))
-    key = WatermarkKey.for_drw(classifier.TEACHER, target_label="POSITIVE")
-    saved("innocent/drw", lambda: accusations(key, classifier_case(folder, key)))
+    arguments = parser(__doc__)
+    arguments.add_argument("marks", nargs="*", default=list(MARKS))
+    chosen = arguments.parse_args()
+    for mark in chosen.marks:
+        saved(f"innocent/{mark}", partial(run, chosen.wikitext, mark))

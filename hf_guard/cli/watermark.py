@@ -34,29 +34,48 @@ def make_key(
     model: options.Model,
     scheme: Annotated[str, Option(help="ginsew, cater or drw.")] = "ginsew",
     tokenizer: options.Tokenizer = None,
-    variant: Annotated[str, Option(help="For GINSEW: unbiased or published.")] = "unbiased",
-    texts: Annotated[list[Path] | None, Option(help="For CATER: documents like your model's outputs.")] = None,
-    order: Annotated[int, Option(help="For CATER: neighbours in a condition, 0 to 3. Use 0 to catch students.")] = 1,
+    variant: Annotated[
+        str | None, Option(help="published, for GINSEW or DRW as in its paper. By default, ours.")
+    ] = None,
+    texts: Annotated[
+        list[Path] | None,
+        Option(help="For CATER: documents like your model's outputs. For DRW: a table of inputs like your users'."),
+    ] = None,
+    order: Annotated[int, Option(help="For CATER: neighbours in a condition, 0 to 3.")] = 1,
     target_label: Annotated[str, Option(help="For DRW: the marked class, by index or name.")] = "0",
+    shift: Annotated[
+        float | None, Option(help="For CATER: 0 keeps word frequencies, and 1 shows best in a student. Default 0.5.")
+    ] = None,
 ) -> None:
     """Make a key with a random secret."""
     check_writable(path, new=True)
     options.check_models(model, tokenizer)
-    corpus = list(read_documents(texts or []).values())
+    for source in texts or []:
+        source.stat()  # a missing one is named before the slow imports
 
-    from hf_guard.watermark.making import WatermarkKey, fit_key
+    from hf_guard.watermark.making import fresh_key
     from hf_guard.watermark.schemes import SCHEMES
 
     if (chosen := SCHEMES.get(scheme.lower())) is None:
         raise BadParameter(f"{scheme!r} is not one of {', '.join(SCHEMES)}.", param_hint="--scheme")
     taken = inspect.signature(chosen.fit).parameters
-    if ("texts" in taken) != bool(texts):
-        raise ValueError(f"--scheme {chosen.name} {'takes no' if texts else 'needs'} --texts.")
-    target = int(target_label) if target_label.isdecimal() else target_label
-    given = {"variant": variant, "texts": corpus, "order": order, "target_label": target}
-    key = WatermarkKey(
-        *fit_key(chosen, model, tokenizer, None, **{name: given[name] for name in given if name in taken})
-    )
+    needs_texts = "texts" in taken and taken["texts"].default is inspect.Parameter.empty
+    if needs_texts and not texts:
+        raise ValueError(f"--scheme {chosen.name} needs --texts.")
+    given: dict[str, Any] = {"texts": texts or None, "shift": shift}
+    if unused := [name for name, value in given.items() if value is not None and name not in taken]:
+        raise ValueError(f"--scheme {chosen.name} takes no --{unused[0]}.")
+    if texts and chosen.outputs_are_text:
+        given["texts"] = list(read_documents(texts).values())
+    elif texts:
+        given["texts"] = [text for source in texts for text in read_table(source, "text").texts("text")]
+    given |= {
+        "variant": None if variant == "unbiased" else variant,  # every scheme takes this name for "ours"
+        "order": order,
+        "target_label": int(target_label) if target_label.isdecimal() else target_label,
+    }
+    chosen_options = {name: value for name, value in given.items() if name in taken and value is not None}
+    key = fresh_key(chosen, model, tokenizer, **chosen_options)
     key.save(path)
     print(f"Saved {path}. Keep it secret and back it up. Its fingerprint, which you may publish: {key.fingerprint}")
 

@@ -61,8 +61,8 @@ def detect_distillation(
 
     Args:
         model: A local model, an `OpenAIEndpoint`, or a function from a list of prompts to a list of answers.
-        prompts: About a thousand, like those that your own users send, and not written by the marked model. For
-            DRW, the queries that your API logged.
+        prompts: About a thousand, like those that your own users send, and not written by the marked model. CATER
+            and DRW need several thousand, and DRW's published variant needs the queries that your API logged.
         reference_model: Your own model, unmarked, or the suspect's public base. For GINSEW it more than doubles z.
         use_logits: For GINSEW, read a local causal model's probabilities and not only the words that it samples.
         customers: As in `detect_watermark`.

@@ -65,10 +65,12 @@ class Scheme(ABC):
     name: ClassVar[str]
     unit: ClassVar[str]
     """What an observation is, in the plural."""
-    enough: ClassVar[Enough]
-    student_advice: ClassVar[str] = ""
+    enough: Enough
+    student_advice: str = ""
     """Added where no mark is found in a student."""
     outputs_are_text: ClassVar[bool] = False
+    first_release: ClassVar[Mapping[str, Any]] = {}
+    """Where a default of `fit` has improved: the value that a key made from the user's own secret keeps."""
 
     def __init__(self, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
         self.vocabulary, self.variant = vocabulary, parameters.get("variant")
@@ -124,10 +126,14 @@ class TextScheme(Scheme):
     ) -> Any:
         """The evidence in the answers, less what `reference` would write anyway."""
 
+    def gather_own(self, answers: Sequence[str], prompts: Sequence[str]) -> Any:
+        """The same for collected outputs, which may hold more of the mark than a student learns."""
+        return self.gather(answers, prompts, None, None)
+
     def read(self, outputs: Sequence[Any], prompts: Sequence[str] | None) -> Any:
         answers = check_texts(outputs, allow_empty=True)
         check_same_length(texts=answers, prompts=prompts or answers)
-        return self.gather(answers, prompts or [""] * len(answers), None, None)
+        return self.gather_own(answers, prompts or [""] * len(answers))
 
     def probe(self, probe: Probe) -> Run:
         model, reference = open_model(probe.model, probe.tokenizer, probe.cache_dir), None

@@ -134,6 +134,25 @@ def test_watermark_key_detect_and_probe(run, model_folder):
     assert json.loads(Path("a.key").read_text())["secret"] not in Path("distillation.html").read_text()
 
 
+def test_a_new_key_gets_the_mark_that_students_learn(run, model_folder):
+    def parameters(name, *options):
+        run("watermark", "key", name, "--tokenizer", model_folder, *options)
+        return json.loads(Path(name).read_text())["parameters"]
+
+    tiny.model("bert", auto="AutoModelForSequenceClassification").save_pretrained("classifier")
+    write_table(Path("inputs.csv"), [{"text": f"item {row} " + "zebra" * (row % 2)} for row in range(200)])
+    drw = ["--model", "classifier", "--scheme", "drw"]
+    assert "the" in parameters("a.key", *drw)["words"]
+    assert "the" not in parameters("b.key", *drw, "--texts", "inputs.csv")["words"]
+    assert "words" not in parameters("c.key", *drw, "--variant", "published")
+    assert "takes no --shift" in run("watermark", "key", "d.key", *drw, "--shift", 1, status=1)
+
+    Path("answers.txt").write_text("It is a big house. It is a large town. We saw the large dog. " * 1500)
+    cater = ["--model", model_folder, "--scheme", "cater", "--texts", "answers.txt"]
+    assert parameters("e.key", *cater)["shift"] == 0.5
+    assert parameters("f.key", *cater, "--shift", 0.8)["shift"] == 0.8
+
+
 def test_watermark_mark(run):
     golden = json.loads((tiny.SAMPLES / "v1/golden.json").read_text())["cater"]
     Path("in.txt").write_bytes(golden["text"].encode() + b"\r\n")

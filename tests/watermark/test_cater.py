@@ -13,7 +13,7 @@ import torch
 from keyed import dictionaries
 
 import hf_guard
-from hf_guard import CATERLogitsProcessor, WatermarkKey, detect_watermark, watermark_text
+from hf_guard import CATERLogitsProcessor, WatermarkKey, detect_distillation, detect_watermark, watermark_text
 from hf_guard.watermark.cater import lexicon, program
 from hf_guard.watermark.cater.scheme import Cater
 
@@ -24,7 +24,6 @@ PAIRS = (
 )
 SYNONYMS = [pair.split("/") for pair in PAIRS.split()]
 BEFORE = ["saw the", "saw a", "saw his", "saw very", "looked at", "was cold and", "saw 2", "was", "wants to", "saw men"]
-KINDS = pytest.mark.parametrize("kind", ["bytes", "pieces"])
 
 
 def corpus(seed, count):
@@ -39,11 +38,15 @@ def corpus(seed, count):
     return [" ".join(sentence() for _ in range(10)) for _ in range(count)]
 
 
+def fitted(kind="bytes", order=1, shift=0):
+    return _fitted(kind, order, shift)
+
+
 @cache
-def fitted(kind="bytes", order=1):
+def _fitted(kind, order, shift):
     tokenizer = tiny.train_tokenizer(corpus(0, 100) + tiny.paragraphs()[:1], kind)
     options = {"tokenizer": tokenizer, "secret": "test", "synonyms": SYNONYMS, "order": order, "time_limit": 1}
-    return WatermarkKey.for_cater(None, corpus(0, 400), **options), tokenizer
+    return WatermarkKey.for_cater(None, corpus(0, 400), shift=shift, **options), tokenizer
 
 
 def instance(seed, words, conditions):
@@ -103,6 +106,38 @@ def test_word_frequencies_are_kept():
     assert 0 < shifts[0] < shifts[1] / 5
 
 
+def test_a_shift_moves_each_set_about_that_far_toward_one_word():
+    """Each set's first word has a natural share of 2/3."""
+    marked = Counter(watermark_text(" ".join(corpus(2, 1000)), fitted(shift=0.5)[0]).split())
+    shares = np.array([marked[first] / (marked[first] + marked[second]) for first, second in SYNONYMS])
+    toward_first = shares > 2 / 3
+    assert 5 < toward_first.sum() < 19
+    assert (shares[toward_first].mean(), shares[~toward_first].mean()) == pytest.approx((5 / 6, 1 / 3), abs=0.05)
+
+
+def test_a_student_that_learned_only_word_counts_shows_a_shifted_mark_and_no_other():
+    def student(key):
+        draw, counts = random.Random(0), Counter(watermark_text(" ".join(corpus(2, 300)), key).split())
+        sets = {word: words for words in SYNONYMS for word in words}
+
+        def choose(match):
+            return draw.choices(sets[match[0]], [counts[word] for word in sets[match[0]]])[0]
+
+        return lambda _: [re.sub(rf"\b({'|'.join(sets)})\b", choose, text) for text in corpus(3, 300)]
+
+    shifted, unshifted = (
+        detect_distillation(student(key), key, ["?"] * 300) for key, _ in (fitted(shift=0.5), fitted())
+    )
+    assert shifted.p_value < 1e-5 < 0.01 < unshifted.p_value
+    assert (shifted.verdict, unshifted.verdict) == ("detected", "inconclusive")
+
+
+@pytest.mark.parametrize("shift", [-0.1, 1.5, "half", float("nan")])
+def test_a_bad_shift_is_refused(shift, tokenizer):
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        WatermarkKey.for_cater(None, corpus(0, 1), tokenizer=tokenizer, shift=shift)
+
+
 def test_no_synonym_is_no_test():
     result = detect_watermark(["the cat sat"], fitted()[0])
     assert (result.verdict, result.p_value) == ("inconclusive", None)
@@ -145,9 +180,9 @@ def test_a_capital_is_kept():
     assert marked in ({"Look. Big dogs ran."}, {"Look. Large dogs ran."})
 
 
-@KINDS
-def test_the_processor_moves_a_sets_probability_to_the_word_that_the_detector_expects(kind):
-    key, tokenizer = fitted(kind)
+@pytest.mark.parametrize(("kind", "shift"), [("bytes", 0), ("pieces", 0), ("bytes", 0.5)])
+def test_the_processor_moves_a_sets_probability_to_the_word_that_the_detector_expects(kind, shift):
+    key, tokenizer = fitted(kind, shift=shift)
     reader, choices, processor = Cater.of(key)[0].reader, dictionaries(key), CATERLogitsProcessor(key)
     scores, moved = torch.randn(1, len(tokenizer) + 7, generator=torch.Generator().manual_seed(0)), 0
     for before in BEFORE[2:]:

@@ -1,22 +1,32 @@
+import codecs
+import random
+
 import keyed
 import numpy as np
 import pytest
 import tiny
 import torch
 from keyed import selected, signal
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import Ridge
 from transformers import pipeline
 
 from hf_guard import WatermarkKey, detect_distillation, detect_watermark, watermark_classifier
+from hf_guard.watermark.key import unlock
 
 TOKENIZER = tiny.tokenizer("pieces", pad=True)
 WORDS = " ".join(tiny.paragraphs()[:60]).split()
 TEXTS = list(dict.fromkeys(" ".join(WORDS[at : at + 4]) for at in range(2000)))
 
 
-def classifier(auto="AutoModelForSequenceClassification"):
+VARIANTS = pytest.mark.parametrize("variant", ["published", "common_words"])
+KINDS = pytest.mark.parametrize("auto", ["AutoModelForSequenceClassification", "AutoModelForTokenClassification"])
+
+
+def classifier(auto="AutoModelForSequenceClassification", **options):
     model = tiny.model("bert", auto=auto, num_labels=3, initializer_range=0.1)
     model.classifier.bias.data[1] = 1.5
-    return model, WatermarkKey.for_drw(model, tokenizer=TOKENIZER, secret="test", target_label=1)
+    return model, WatermarkKey.for_drw(model, tokenizer=TOKENIZER, secret="test", target_label=1, **options)
 
 
 @torch.no_grad()
@@ -37,8 +47,68 @@ def test_soft_labels_follow_the_papers_formula_until_removed():
     np.testing.assert_array_equal(probabilities(model), plain)
 
 
-def test_hard_labels_are_sampled_from_the_soft_ones():
-    model, key = classifier()
+def test_the_signs_of_an_inputs_distinct_words_add_up_and_no_top_label_changes():
+    model, key = classifier(variant="common_words")
+    model.classifier.bias.data[1] = 0.3
+    plain = probabilities(model)
+    with watermark_classifier(model, key):
+        marked = probabilities(model)
+    parameters, _, draws = unlock(key)
+    z = []
+    for ids in TOKENIZER(TEXTS).input_ids:
+        words = sorted({keyed.words(key)[token] for token in ids} - {""})
+        weights = np.array([1 if word in parameters["words"] else 0.1 for word in words])
+        z.append([np.tanh(2 * weights @ np.sign(0.5 - draws.uniform("sign", words)) / np.linalg.norm(weights))])
+    z = np.array(z)
+    mixed = (plain + 0.2 * np.hstack([(1 - z) / 2, 1 + z, (1 - z) / 2])) / 1.4
+    as_mixed, as_plain = (np.isclose(marked, own, atol=1e-5).all(1) for own in (mixed, plain))
+    assert (as_mixed | as_plain).all()
+    assert as_mixed[mixed[np.arange(len(plain)), plain.argmax(1)] > 1.05 * np.sort(mixed)[:, -2]].all()
+    assert 0.2 < as_mixed.mean() < 0.95
+    np.testing.assert_array_equal(marked.argmax(1), plain.argmax(1))
+
+
+@pytest.mark.parametrize("language", [str, lambda text: codecs.encode(text, "rot13")], ids=["english", "other"])
+@pytest.mark.parametrize("fitted", [False, True])
+def test_a_student_shows_the_mark_on_new_inputs_that_all_start_alike(language, fitted):
+    draw = random.Random(0)
+    texts = [f"Review: {language(' '.join(draw.choices(WORDS, k=5)))}" for _ in range(3000)]
+    seen, new = texts[:2000], texts[2000:]
+    model, key = classifier(variant="common_words", texts=seen if fitted else None)
+
+    def student():
+        counter = CountVectorizer(analyzer=TOKENIZER.tokenize).fit(seen)
+        taught = Ridge().fit(counter.transform(seen), probabilities(model, seen))
+        return lambda inputs: taught.predict(counter.transform(inputs)).clip(0).tolist()
+
+    innocent = student()
+    watermark_classifier(model, key)
+    assert detect_distillation(student(), key, new).p_value < 1e-3
+    assert detect_distillation(innocent, key, new).p_value > 0.01
+
+
+def test_common_words_come_from_the_owners_inputs():
+    texts = [f"the {'and' if row % 2 else 'of'} {text}" for row, text in enumerate(TEXTS[:400])]
+    words = unlock(classifier(texts=texts)[1]).parameters["words"]
+    assert {"and", "of"} <= set(words)
+    assert "the" not in words
+    with pytest.raises(ValueError, match="3 different texts"):
+        classifier(texts=TEXTS[:3] * 100)
+    with pytest.raises(ValueError, match="takes no texts"):
+        classifier(texts=texts, variant="published")
+
+
+def test_padding_changes_no_mark():
+    model, key = classifier(variant="common_words")
+    watermark_classifier(model, key)
+    batch = TOKENIZER([TEXTS[0], " ".join(TEXTS[:5])], padding=True, return_tensors="pt")
+    batch["input_ids"][batch["attention_mask"] == 0] = TOKENIZER("the").input_ids[-1]
+    np.testing.assert_allclose(model(**batch).logits.softmax(-1)[0].detach(), probabilities(model, TEXTS[:1])[0], 1e-4)
+
+
+@VARIANTS
+def test_hard_labels_are_sampled_from_the_soft_ones(variant):
+    model, key = classifier(variant=variant)
     with watermark_classifier(model, key):
         soft = probabilities(model)
     row = np.abs(soft - probabilities(model)).sum(1).argmax()
@@ -48,9 +118,10 @@ def test_hard_labels_are_sampled_from_the_soft_ones():
     np.testing.assert_allclose(hard.mean(0), soft[row], atol=0.03)
 
 
-@pytest.mark.parametrize("auto", ["AutoModelForSequenceClassification", "AutoModelForTokenClassification"])
-def test_only_the_marked_model_is_detected(auto):
-    model, key = classifier(auto)
+@KINDS
+@VARIANTS
+def test_only_the_marked_model_is_detected(auto, variant):
+    model, key = classifier(auto, variant=variant)
     assert detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER).verdict != "detected"
     watermark_classifier(model, key)
     for reference in (None, classifier(auto)[0]):

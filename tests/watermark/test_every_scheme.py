@@ -51,13 +51,13 @@ def ginsew(variant):
     return Case(key, write, ["?"] * 48, 6)
 
 
-def cater(order):
+def cater(order, shift):
     texts = test_cater.corpus(1, 80)
-    key = test_cater.fitted("bytes", order)[0]
+    key = test_cater.fitted("bytes", order, shift)[0]
     return Case(key, lambda key: [hf_guard.watermark_text(t, key) if key else t for t in texts], ["?"] * 80, 4)
 
 
-def drw():
+def drw(variant):
     inputs = random.Random(0).sample(test_drw.TEXTS, 600)
 
     def write(key):
@@ -66,15 +66,17 @@ def drw():
             hf_guard.watermark_classifier(model, key)
         return test_drw.probabilities(model, inputs).tolist()
 
-    return Case(test_drw.classifier()[1], write, inputs, 16)
+    return Case(test_drw.classifier(variant=variant)[1], write, inputs, 16)
 
 
 CASES = {
     "ginsew": partial(ginsew, "unbiased"),
     "ginsew published": partial(ginsew, "published"),
-    "cater": partial(cater, 1),
-    "cater unconditional": partial(cater, 0),
-    "drw": drw,
+    "cater": partial(cater, 1, 0.5),
+    "cater unshifted": partial(cater, 1, 0),
+    "cater unconditional": partial(cater, 0, 0),
+    "drw": partial(drw, "common_words"),
+    "drw published": partial(drw, "published"),
 }
 
 
@@ -104,10 +106,13 @@ def test_only_the_owners_key_finds_the_mark(trial):
     assert detect(plain, case.key).verdict != "detected"
 
 
-def test_a_probed_function_gives_the_p_value_of_its_outputs(trial):
+def test_a_probed_function_is_tested_on_its_outputs(trial):
     case, marked, _ = trial
     probed = detect_distillation(lambda _: marked, case.key, case.prompts)
-    assert probed.p_value == detect_watermark(marked, case.key, prompts=case.prompts).p_value
+    collected = detect_watermark(marked, case.key, prompts=case.prompts)
+    assert (probed.verdict, probed.num_samples) == ("detected", collected.num_samples)
+    # A CATER student is tested on how often it uses each word, and not on where.
+    assert (probed.p_value == collected.p_value) == (case.key.scheme != "cater")
 
 
 def test_the_verdict_turns_at_half_of_alpha_or_below(trial):

@@ -67,7 +67,7 @@ def test_changed_evidence_fails(run, probed):
 
 
 @pytest.mark.parametrize("auto", ["AutoModelForSequenceClassification", "AutoModelForTokenClassification"])
-def test_a_classifiers_evidence_verifies_and_its_words_are_checked(auto, tmp_path):
+def test_a_classifiers_evidence_verifies_until_it_is_changed(auto, tmp_path):
     (model, key), prompts = test_drw.classifier(auto), test_drw.TEXTS[:40]
     reference, _ = test_drw.classifier(auto)
     reference.classifier.weight.data *= 2
@@ -76,9 +76,15 @@ def test_a_classifiers_evidence_verifies_and_its_words_are_checked(auto, tmp_pat
     )
     save_evidence(tmp_path / "e.json", result, prompts, record)
     assert verify_evidence(tmp_path / "e.json", key).statistic == result.statistic != 0
-    record["answers"][0][2] = "chosen"
+    for *_, probabilities in record["answers"][::2]:
+        probabilities.append(probabilities.pop(0))
     save_evidence(tmp_path / "e.json", result, prompts, record)
-    with pytest.raises(ValueError, match="does not stand in its input"):
+    with pytest.raises(ValueError, match="stored answers give"):
+        verify_evidence(tmp_path / "e.json", key)
+    for rows in record.values():
+        rows[0][1] = 10_000  # no such token
+    save_evidence(tmp_path / "e.json", result, prompts, record)
+    with pytest.raises(ValueError, match="is damaged"):
         verify_evidence(tmp_path / "e.json", key)
 
 
@@ -109,9 +115,9 @@ def test_the_committed_sample_verifies():
     assert (result.p_value, result.provenance["public_value"]) == (pytest.approx(7.425e-4, rel=1e-3), BEACON)
 
 
-@pytest.mark.parametrize(("order", "blind"), [(1, True), (0, False)])
-def test_a_mark_that_students_do_not_learn_reassures_nobody(order, blind):
-    key, texts = test_cater.fitted("bytes", order)[0], test_cater.corpus(1, 20)
+@pytest.mark.parametrize(("order", "shift", "blind"), [(1, 0, True), (1, 0.5, False), (0, 0, False)])
+def test_a_mark_that_students_do_not_learn_reassures_nobody(order, shift, blind):
+    key, texts = test_cater.fitted("bytes", order, shift)[0], test_cater.corpus(1, 20)
     result = detect_distillation(lambda _: texts, key, ["?"] * 20)
     assert (result.verdict, "says nothing about a student" in result.summary) == ("inconclusive", blind)
     assert ("more are needed" in result.summary) != blind

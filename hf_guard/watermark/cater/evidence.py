@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,16 @@ _EXAMPLES, _CONTEXT_WORDS = 12, 8
 _DAMPING = 3.0
 
 
+class Counted(Enum):
+    """What in a set's uses counts as evidence."""
+
+    PLACES = auto()
+    """Only where each word stands. The mark keeps overall frequencies, so liking one word everywhere is a habit."""
+    FREQUENCIES = auto()
+    """Only how often each word stands. A student learns that long before it learns where."""
+    BOTH = auto()
+
+
 class Tally(NamedTuple):
     """The secret plays no part in it."""
 
@@ -24,7 +35,9 @@ class Tally(NamedTuple):
     uses: list[tuple[str, Use]]
 
 
-def tally(reader: Reader, answers: Sequence[str], prompts: Sequence[str], reference: Predictor | None) -> Tally:
+def tally(
+    reader: Reader, answers: Sequence[str], prompts: Sequence[str], reference: Predictor | None, counted: Counted
+) -> Tally:
     uses = {
         (row, use.start - 1): use
         for row, answer in enumerate(answers)
@@ -45,8 +58,10 @@ def tally(reader: Reader, answers: Sequence[str], prompts: Sequence[str], refere
     scores = {}
     for row, rows in by_set.items():
         columns, excess = (np.array(values) for values in zip(*rows, strict=True))
-        if reader.order:  # liking one word everywhere is a habit, since the mark keeps overall frequencies
+        if counted is Counted.PLACES:
             excess -= excess.sum(0) / (len(excess) + 2)
+        elif counted is Counted.FREQUENCIES:
+            excess[:] = excess.mean(0)
         pool = np.array([list(map(int, dictionary)) for dictionary in reader.sets[row]["pool"]])
         totals = excess[np.arange(len(excess)), pool[:, columns]].sum(1)
         scores[row] = totals / (1 + totals.std() / _DAMPING)

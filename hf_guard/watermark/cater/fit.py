@@ -22,11 +22,13 @@ _PRIOR_USES = 4
 
 
 def fit(
-    vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int, min_uses: int, seconds: float
+    vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int, min_uses: int, seconds: float, shift: float
 ) -> dict[str, Any]:
     texts, sets = check_texts(texts, allow_empty=True), synonym_sets(synonyms)
     check_choice(order, "order", NEIGHBOURS)
     check_count(min_uses, "min_uses")
+    if not (isinstance(shift, int | float) and 0 <= shift <= 1):
+        raise ValueError(f"shift is {shift!r}, but must be a number from 0 to 1.")
     if not seconds > 0:
         raise ValueError(f"time_limit is {seconds!r}, but must be a number of seconds above 0.")
     if (words := sum(len(text.split()) for text in texts)) < FEWEST_WORDS:
@@ -46,7 +48,7 @@ def fit(
         for row, found in enumerate(sets):
             fitting = [use for use in uses[row] if use.fits]
             if len(fitting) >= (min_uses if order else 1):  # order 0 keeps no frequencies, so it needs no counts
-                timed_out += not _fit_set(found, fitting, +typical[found["part_of_speech"]], order, seconds)
+                timed_out += not _fit_set(found, fitting, +typical[found["part_of_speech"]], order, seconds, shift)
             found["while_decoding"] = _misfit_share(found, uses[row]) <= MOST_MISFITS
             bar.update()
     if not any(found["pool"] for found in sets):
@@ -61,10 +63,13 @@ def fit(
             "optimal; raise time_limit= to improve them.",
             stacklevel=5,
         )
-    return {"conditions": "part_of_speech", "order": order, "token_tags": " ".join(reader.tags), "sets": sets}
+    parameters = {"conditions": "part_of_speech", "order": order, "token_tags": " ".join(reader.tags), "sets": sets}
+    return parameters | ({"shift": float(shift)} if shift and order else {})
 
 
-def _fit_set(found: SynonymSet, uses: Sequence[Use], typical: Counter[str], order: int, seconds: float) -> bool:
+def _fit_set(
+    found: SynonymSet, uses: Sequence[Use], typical: Counter[str], order: int, seconds: float, shift: float
+) -> bool:
     """Returns false after a time-out."""
     frequency = Counter({name: _PRIOR_USES * count / typical.total() for name, count in typical.items()})
     frequency.update(use.condition for use in uses)
@@ -80,8 +85,7 @@ def _fit_set(found: SynonymSet, uses: Sequence[Use], typical: Counter[str], orde
     if order == 0:  # the older lexical watermark: one word always, whatever that does to frequencies
         solutions, optimal = np.arange(len(shares))[:, None], True
     else:
-        best, optimal = program.solve(shares, weights, seconds)
-        solutions = program.pool(best, shares, weights)
+        solutions, optimal = program.dictionaries(shares, weights, shift, seconds)
     if len(solutions) > 1:  # with no choice for the secret, a set would change text and prove nothing
         found["conditions"], found["shares"] = conditions, shares.round(4).tolist()
         found["pool"] = ["".join(map(str, solution)) for solution in solutions]

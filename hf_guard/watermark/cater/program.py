@@ -56,3 +56,17 @@ def pool(best: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarra
         found.append(near[distance.argmax()])
         distance = np.minimum(distance, (near != found[-1]) @ weights)
     return np.array(found)
+
+
+def dictionaries(shares: np.ndarray, weights: np.ndarray, shift: float, seconds: float) -> tuple[np.ndarray, bool]:
+    """All that the secret may pick from, `[n, conditions]`, and whether every solve was proven optimal.
+
+    With a `shift`, the program is solved once for each word, for shares that are moved so far toward that word. Each
+    word gets equally many of the dictionaries.
+    """
+    favourites = np.eye(len(shares))[:, :, None]
+    targets = [(1 - shift) * shares + shift * favourite for favourite in favourites] if shift else [shares]
+    solved = [solve(target, weights, seconds) for target in targets]
+    pools = [pool(best, target, weights) for (best, _), target in zip(solved, targets, strict=True)]
+    each = min(POOL_SIZE // len(targets), *map(len, pools))
+    return np.concatenate([found[:each] for found in pools]), all(optimal for _, optimal in solved)

@@ -1,12 +1,12 @@
 """CATER's parameters, its keyed choice of dictionaries, and its test."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from hf_guard.stats import choice_test
-from hf_guard.watermark.cater.evidence import Tally, matches, tally
+from hf_guard.watermark.cater.evidence import Counted, Tally, matches, tally
 from hf_guard.watermark.cater.lexicon import SynonymSet
 from hf_guard.watermark.cater.uses import Reader
 from hf_guard.watermark.key import Draws
@@ -16,6 +16,7 @@ from hf_guard.watermark.vocabulary import Vocabulary
 
 MIN_USES = 12
 TIME_LIMIT = 5.0
+SHIFT = 0.5
 
 
 class Parameters(NamedTuple):
@@ -25,12 +26,15 @@ class Parameters(NamedTuple):
     token_tags: str
     """Each token's part of speech, with a space between."""
     sets: list[SynonymSet]
+    shift: float = 0.0
 
 
 class Cater(TextScheme):
     name = "cater"
     unit = "distinct uses of a synonym"
-    enough = Enough(own_outputs=300, student=10_000, student_with_reference=10_000)
+    enough = Enough(own_outputs=300, student=1_500, student_with_reference=1_500)
+    student_advice = "A student that learned from only a few thousand of your sentences may not show CATER."
+    first_release: ClassVar = {"shift": 0.0}
 
     def __init__(self, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
         super().__init__(parameters, vocabulary)
@@ -47,11 +51,12 @@ class Cater(TextScheme):
         synonyms: Sequence[Sequence[str]] | None = None,
         min_uses: int = MIN_USES,
         time_limit: float = TIME_LIMIT,
+        shift: float = SHIFT,
     ) -> dict[str, Any]:
         # Here, so that a server which only loads keys never imports the solver or the tagger.
         from hf_guard.watermark.cater.fit import fit
 
-        return fit(vocabulary, texts, synonyms, order, min_uses, time_limit)
+        return fit(vocabulary, texts, synonyms, order, min_uses, time_limit, shift)
 
     def picks(self, draws: Draws) -> list[int]:
         """For each set, which dictionary of its pool the secret picks: uniformly, and independently of the others."""
@@ -69,7 +74,16 @@ class Cater(TextScheme):
     def gather(
         self, answers: Sequence[str], prompts: Sequence[str], suspect: Predictor | None, reference: Predictor | None
     ) -> Tally:
-        return tally(self.reader, answers, prompts, reference)
+        return self._tally(answers, prompts, reference, Counted.FREQUENCIES)
+
+    def gather_own(self, answers: Sequence[str], prompts: Sequence[str]) -> Tally:
+        return self._tally(answers, prompts, None, Counted.BOTH)
+
+    def _tally(
+        self, answers: Sequence[str], prompts: Sequence[str], reference: Predictor | None, if_shifted: Counted
+    ) -> Tally:
+        keeps_frequencies = self.parameters.order > 0 and self.parameters.shift == 0
+        return tally(self.reader, answers, prompts, reference, Counted.PLACES if keeps_frequencies else if_shifted)
 
     def test(self, evidence: Tally, draws: Draws) -> Finding:
         """If the answers owe nothing to the key, each set's pick is uniform over its pool, whatever the answers are."""
@@ -79,11 +93,11 @@ class Cater(TextScheme):
         return Finding(z, p_value, len(evidence.uses), len(telling))
 
     def blind_to_students(self) -> str | None:
-        if self.parameters.order == 0:
+        if self.parameters.order == 0 or self.parameters.shift >= SHIFT:
             return None
         return (
             "A model that is trained on text with this mark hardly learns it, so that says nothing about a student. "
-            "To catch one, mark with GINSEW, or with a CATER key of order 0."
+            f"To catch one, mark with GINSEW, or with a CATER key whose shift is {SHIFT} or more."
         )
 
     def illustrate(self, evidence: Tally, draws: Draws) -> dict[str, Any]:

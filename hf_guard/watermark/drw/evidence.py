@@ -1,8 +1,8 @@
-"""DRW's evidence: the target class's probability on each input, beside the word that the mark would hash."""
+"""DRW's evidence: the class probabilities that a classifier or a tagger gave."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +12,10 @@ from hf_guard.checks import check_list, check_same_length
 from hf_guard.progress import progress
 from hf_guard.watermark.vocabulary import Vocabulary
 
-Outputs = dict[tuple[str, int], tuple[str, np.ndarray]]
-"""`(input, character where the token starts)` -> `(hashed word, class probabilities)`. Repeats collapse."""
+Place = tuple[str, int | None]
+"""An input and, for a tagger, the number of a token in it, as the key's tokenizer cuts it."""
+Outputs = dict[Place, np.ndarray]
+"""Class probabilities. Repeats collapse."""
 
 _BATCH = 32
 
@@ -26,25 +28,15 @@ def is_marked(model: Any) -> bool:
     return any(isinstance(hook, MarkingHook) for hook in getattr(model, "_forward_hooks", {}).values())
 
 
-class Responses(NamedTuple):
-    words: list[str]
-    values: np.ndarray
-
-
-def read_outputs(vocabulary: Vocabulary, labels: Sequence[str], outputs: Any, inputs: Sequence[str]) -> Outputs:
+def read_outputs(labels: Sequence[str], outputs: Any, inputs: Sequence[str]) -> Outputs:
     """From labels, lists of probabilities, or what a classification `pipeline` returns."""
     rows = check_list(outputs, "outputs")
     check_same_length(outputs=rows, prompts=inputs)
     labels = [label.casefold() for label in labels]
     return {
-        (text, 0): (_first_word(vocabulary, text), _probabilities(output, labels, row))
+        (text, None): _probabilities(output, labels, row)
         for row, (text, output) in enumerate(zip(inputs, rows, strict=True))
     }
-
-
-def _first_word(vocabulary: Vocabulary, text: str) -> str:
-    words = vocabulary.words
-    return next((words[token] for token in vocabulary.encode(text).ids if words[token]), "")
 
 
 def _probabilities(output: Any, labels: list[str], row: int) -> np.ndarray:
@@ -93,8 +85,8 @@ def classify(
             raise TypeError(
                 "A DRW suspect is a local classifier, or a function from inputs to labels or probabilities."
             )
-        return read_outputs(vocabulary, labels, model(list(inputs)), inputs)
-    tokenizer, words = load_tokenizer(model, tokenizer), vocabulary.words
+        return read_outputs(labels, model(list(inputs)), inputs)
+    tokenizer = load_tokenizer(model, tokenizer)
     device, size = next(model.parameters()).device, _BATCH if tokenizer.pad_token else 1
     outputs: Outputs = {}
     with evaluating(model), progress("Classifying", len(inputs)) as bar:
@@ -109,48 +101,32 @@ def classify(
                 raise ValueError("The model's classes are not the key's. Wrap it in a function that maps them.")
             probabilities = probabilities[..., _class_order(labels, model)]
             if probabilities.ndim == 2:
-                outputs |= read_outputs(vocabulary, labels, probabilities, texts)
+                outputs |= read_outputs(labels, probabilities, texts)
             else:
                 for text, row, tags in zip(texts, spans, probabilities, strict=True):
-                    own = vocabulary.encode(text)
-                    word_at = {span: words[token] for span, token in zip(own.offsets, own.ids, strict=True)}
-                    shared = ((tuple(span), tag) for span, tag in zip(row, tags, strict=True) if tuple(span) in word_at)
-                    outputs |= {(text, span[0]): (word_at[span], tag) for span, tag in shared}
+                    own = {span: token for token, span in enumerate(vocabulary.encode(text).offsets)}
+                    shared = ((tuple(span), tag) for span, tag in zip(row, tags, strict=True) if tuple(span) in own)
+                    outputs |= {(text, own[span]): tag for span, tag in shared}
             bar.update(len(texts))
     return outputs
 
 
 def outputs_to_json(outputs: Outputs, inputs: Sequence[str]) -> list[list[Any]]:
-    """Rows of the input's number, the token's start, the hashed word and the probabilities."""
+    """Rows of the input's number, the token's number or null, and the probabilities."""
     rows = {text: row for row, text in enumerate(inputs)}
-    return [[rows[text], start, word, values.tolist()] for (text, start), (word, values) in outputs.items()]
+    return [[rows[text], token, values.tolist()] for (text, token), values in outputs.items()]
 
 
-def outputs_from_json(vocabulary: Vocabulary, rows: Sequence[Sequence[Any]], inputs: Sequence[str]) -> Outputs:
-    possible = set()
-    for row, text in enumerate(inputs):
-        own = vocabulary.encode(text)
-        possible |= {
-            (row, start, vocabulary.words[token]) for token, (start, _) in zip(own.ids, own.offsets, strict=True)
-        }
-        possible.add((row, 0, _first_word(vocabulary, text)))
-    if any(tuple(saved[:3]) not in possible for saved in rows):
-        raise ValueError("A hashed word does not stand in its input.")
-    return {(inputs[row], start): (word, np.array(values, dtype=float)) for row, start, word, values in rows}
+def outputs_from_json(rows: Sequence[Sequence[Any]], inputs: Sequence[str]) -> Outputs:
+    return {(inputs[row], token): np.array(values, dtype=float) for row, token, values in rows}
 
 
-def responses(target: int, outputs: Outputs, reference: Outputs | None) -> Responses:
-    """The target class's probability, less the reference's, on inputs where that class was on top."""
-    hard = all(probabilities.max() == 1 for _, probabilities in outputs.values())
-    words, values = [], []
-    for place, (word, probabilities) in outputs.items():
-        if not word:
-            continue
-        if reference is None:
-            if hard or probabilities.argmax() == target:
-                words.append(word)
-                values.append(probabilities[target])
-        elif place in reference and reference[place][1].argmax() == target:
-            words.append(word)
-            values.append(probabilities[target] - reference[place][1][target])
-    return Responses(words, np.array(values, dtype=float))
+def words_at(vocabulary: Vocabulary, places: Collection[Place]) -> list[list[str]]:
+    """What each output is for: a classifier's whole input, or a tagger's one token. Special tokens are left out."""
+    words = vocabulary.words
+    cut = {text: [words[token] for token in vocabulary.encode(text).ids] for text in {text for text, _ in places}}
+    return [list(filter(None, cut[text] if token is None else [cut[text][token]])) for text, token in places]
+
+
+def are_labels(outputs: Outputs) -> bool:
+    return all(probabilities.max() == 1 for probabilities in outputs.values())

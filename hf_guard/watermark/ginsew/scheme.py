@@ -45,7 +45,7 @@ class Ginsew(TextScheme):
         self.parameters = Parameters(**parameters)
 
     @staticmethod
-    def fit(model: Any, vocabulary: Vocabulary, *, variant: str) -> dict[str, Any]:
+    def fit(model: Any, vocabulary: Vocabulary, *, variant: str = "unbiased") -> dict[str, Any]:
         check_choice(variant, "variant", _FREQUENCIES)
         own = {"epsilon": 0.2} if variant == "published" else _sampling_defaults(model)
         return {"variant": variant, "frequency": _FREQUENCIES[variant], **own}
