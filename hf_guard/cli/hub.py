@@ -17,11 +17,12 @@ def publish(
     only: Annotated[list[str] | None, Option(help="min_k_prob, de_cop or hf-guard. Repeatable.")] = None,
     replace: Annotated[bool, Option("--replace", help="Write over Spaces that already have these names.")] = False,
     dry_run: DryRun = False,
+    static: Annotated[bool, Option("--static", help="Only the metrics, with no app. It needs no paid plan.")] = False,
 ) -> None:
     """Publish the two metrics and the demo as public Spaces."""
-    from hf_guard.hub.spaces import plan, upload
+    from hf_guard.hub.spaces import plan, static_plan, upload
 
-    spaces = plan(namespace, only)
+    spaces = (static_plan if static else plan)(namespace, only)
     for repo_id, files in spaces.items():
         print(f"{repo_id}:", *(f"  {name} ({len(content):,} bytes)" for name, content in files.items()), sep="\n")
     print(*(["Dry run: nothing was uploaded."] if dry_run else upload(spaces, replace=replace)), sep="\n")

@@ -3,13 +3,17 @@
 import base64
 import hashlib
 import io
+import re
 import zipfile
 from collections.abc import Sequence
+from http import HTTPStatus
 from importlib import metadata
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id
+from markdown_it import MarkdownIt
 
 from hf_guard.checks import check_choice
 from hf_guard.hub.registration import METRICS, carried
@@ -60,13 +64,35 @@ def plan(namespace: str, only: Sequence[str] | None = None) -> dict[str, Files]:
     return spaces
 
 
+def static_plan(namespace: str, only: Sequence[str] | None = None) -> dict[str, Files]:
+    """Each metric's script and card, with no app: that is all that `evaluate.load` needs, and it is free."""
+    spaces = {}
+    for name in only or METRICS:
+        check_choice(name, "with --static, --only", METRICS)
+        validate_repo_id(repo_id := f"{namespace}/{name}")
+        files = _files(carried("metrics") / name)
+        card = re.sub(r"(?s)sdk: gradio\n.*?app_file: app.py", "sdk: static", files["README.md"].decode())
+        page = '<!doctype html><meta charset="utf-8">' + MarkdownIt("js-default").render(card.split("---\n", 2)[2])
+        spaces[repo_id] = {f"{name}.py": files[f"{name}.py"], "README.md": card.encode(), "index.html": page.encode()}
+    return spaces
+
+
 def upload(spaces: dict[str, Files], *, replace: bool) -> list[str]:
     api = HfApi()
     if not replace and (taken := [repo_id for repo_id in spaces if api.repo_exists(repo_id, repo_type="space")]):
         raise FileExistsError(f"The Space {taken[0]} exists. Pass --replace to write over its files.")
     urls = []
     for repo_id, files in spaces.items():
-        urls.append(str(api.create_repo(repo_id, repo_type="space", space_sdk="gradio", exist_ok=True)))
+        sdk = "gradio" if "app.py" in files else "static"
+        try:
+            urls.append(str(api.create_repo(repo_id, repo_type="space", space_sdk=sdk, exist_ok=True)))
+        except HfHubHTTPError as error:
+            if error.response.status_code != HTTPStatus.PAYMENT_REQUIRED:
+                raise
+            raise ValueError(
+                f"The Hub refused to make {repo_id}: a Space that runs Gradio needs a paid plan. Static Spaces are "
+                "free, and evaluate.load needs only the script, so add --static to publish the two metrics."
+            ) from None
         operations = [CommitOperationAdd(name, content) for name, content in files.items()]
         api.create_commit(repo_id, operations, repo_type="space", commit_message="Publish from hf_guard")
     return urls

@@ -33,6 +33,8 @@ def hub(monkeypatch, tmp_path):
     def respond(request):
         path = request.path.partition("?")[0]
         if path.endswith("/repos/create"):
+            if (asked := json.loads(request.body))["organization"] == "free" and asked["sdk"] != "static":
+                return 402, {"error": "Payment required"}
             return 200, {"url": f"{url}/spaces/me/{json.loads(request.body)['name']}"}
         if "/preupload/" in path:
             files = json.loads(request.body)["files"]
@@ -69,6 +71,18 @@ def test_publishing_the_spaces(run, hub):
         assert {"app.py", "README.md", wheel()[0]} <= files.keys()
         assert f"{path.removeprefix('/api')}/resolve/main/{wheel()[0]}" in files["requirements.txt"].decode()
     assert "--replace" in run("hub", "publish", "me", status=1)
+
+
+def test_a_free_account_is_told_to_publish_static_spaces(run, hub):
+    commits, _ = hub
+    assert re.search("paid plan.*--static", run("hub", "publish", "free", status=1), re.DOTALL)
+    run("hub", "publish", "free", "--static")
+    for name in ("min_k_prob", "de_cop"):
+        files = commits.pop(f"/api/spaces/free/{name}")
+        assert files[f"{name}.py"] == (tiny.ROOT / "metrics" / name / f"{name}.py").read_bytes()
+        assert ModelCard(files["README.md"].decode()).data["sdk"] == "static"
+        assert b"<h1>" in files["index.html"]
+    assert not commits
 
 
 @pytest.mark.slow
