@@ -1,27 +1,19 @@
-"""Answer hf_guard's three questions where the truth is known, and write demo.html.
+"""Answer hf_guard's three questions where the truth is known, each beside a control, and write demo.html."""
 
-It fine-tunes distilgpt2 twice on half of some passages of Python's language reference: plainly, and with DEBAP.
-"""
-
-import base64
-import io
-import math
 import random
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
-from pydoc_data.topics import topics
+from typing import NamedTuple
 
-import evaluate
 from jinja2 import Template
-from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
-    DataCollatorForLanguageModeling,
+    DataCollatorWithFlattening,
+    PrinterCallback,
     Trainer,
     TrainingArguments,
     logging,
@@ -30,103 +22,119 @@ from transformers import (
 
 import hf_guard
 
-MODEL, TEXTS = "distilbert/distilgpt2", 160
+sys.path.append(str(Path(__file__).parents[1] / "spaces"))  # the Space's texts and its help desk
+import help_desk
+from sample_texts import manual
+
+MODEL, TRAINED, CONTROLS = "EleutherAI/pythia-70m", 24, 19
 PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>hf_guard demo</title>
 <meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark">
-{% for question, answer, image, reports in sections %}
-<section class="hf-guard"><h2>{{ loop.index }}. {{ question }}</h2><div class="answer">{{ answer }}</div>
-{% if image %}<figure><img alt="{{ question }}" src="data:image/png;base64,{{ image }}"></figure>{% endif %}
-{% for name, report in reports.items() %}
-<details {{ "open" if loop.first }}><summary>{{ name }}</summary>{{ report.to_html(fragment=True) | safe }}</details>
+{% for story in stories %}
+<section class="hf-guard"><h2>{{ loop.index }}. {{ story.question }}</h2><p>{{ story.setting }}</p>
+{% for case in story.cases %}
+<div class="answer"><strong>{{ case.name }}</strong>{{ case.answer }}</div>
+<details style="margin: .3rem 0 1rem"><summary>Its report</summary>
+{{ case.report.to_html(fragment=True) | safe }}</details>
 {% endfor %}</section>{% endfor %}</html>"""
 
 
-def passages():
-    paragraphs = (text for topic in topics.values() for text in topic.split("\n\n") if not text.startswith(" "))
-    prose = dict.fromkeys(" ".join(text.split()) for text in paragraphs if len(text) > 150 and "--" not in text)
-    firsts = {hf_guard.split_passages(text, length=48)[0] for text in prose}
-    return random.Random(0).sample(sorted(text for text in firsts if len(text) > 130), TEXTS)
+class Case(NamedTuple):
+    name: str
+    answer: str
+    report: object
 
 
-def fine_tune(tokenizer, texts, callbacks):
-    model = AutoModelForCausalLM.from_pretrained(MODEL)
+class Story(NamedTuple):
+    question: str
+    setting: str
+    cases: list[Case]
+
+
+def verdict(name, result):
+    return Case(name, f"{result.verdict.replace('_', ' ').capitalize()} (p = {result.p_value or 1:.2g}).", result)
+
+
+def load():
+    return AutoModelForCausalLM.from_pretrained(MODEL, dtype="float32"), AutoTokenizer.from_pretrained(MODEL)
+
+
+def training_data(texts):
+    trained, new, controls = texts[:TRAINED], texts[TRAINED], texts[-CONTROLS:]
+    model, tokenizer = load()
     with tempfile.TemporaryDirectory() as folder:
-        options = {"num_train_epochs": 2, "learning_rate": 1e-4, "save_strategy": "no", "dataloader_pin_memory": False}
-        arguments = TrainingArguments(folder, per_device_train_batch_size=4, disable_tqdm=False, **options)
-        collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
-        Trainer(model, arguments, collator, [tokenizer(text) for text in texts], callbacks=callbacks).train()
-    return model
-
-
-def membership(model, tokenizer, seen, unseen):
-    labels = [1] * len(seen) + [0] * len(unseen)
-    found = evaluate.load("hf_guard/min_k_prob").compute(
-        predictions=seen + unseen, model=model, tokenizer=tokenizer, labels=labels
+        options = {"save_strategy": "no", "dataloader_pin_memory": False, "disable_tqdm": False}
+        arguments = TrainingArguments(folder, per_device_train_batch_size=4, num_train_epochs=2, **options)
+        data = [{"input_ids": ids} for ids in tokenizer(trained).input_ids]
+        trainer = Trainer(model, arguments, DataCollatorWithFlattening(), data)
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+    audit = {"unseen_documents": controls, "tokenizer": tokenizer, "reference_model": MODEL}
+    return Story(
+        "Was this text in the model's training data?",
+        f"The model is fine-tuned on {TRAINED} paragraphs of Python's language reference. One of them, and one that "
+        f"was held out, are each ranked among {CONTROLS} other held-out ones.",
+        [
+            verdict("A trained text", hf_guard.detect_training_data(model, trained[0], **audit)),
+            verdict("A new text", hf_guard.detect_training_data(model, new, **audit)),
+        ],
     )
-    low, high = found["auc_interval"]
-    answer = (
-        f"{'Yes' if low > 0.5 else 'No'}. Its AUC is {found['auc']:.2f} ({low:.2f} to {high:.2f}), where 0.5 is "
-        f"chance. A guess from the texts alone reaches {found['model_free_baseline']['auc']:.2f}."
-    )
-    figure = Figure(figsize=(7, 2.6), layout="constrained")
-    axes = figure.subplots()
-    groups = [found["scores"][: len(seen)], found["scores"][len(seen) :]]
-    axes.hist(groups, 24, color=["#c2410c", "#7b8794"], label=["Trained on", "Held out"])
-    axes.set(xlabel="Min-K% score", ylabel="Passages")
-    axes.legend(frameon=False)
-    return "Can Min-K% tell which half of the texts the model was trained on?", answer, figure, {}
 
 
-def watermark(tokenizer, texts):
-    model, prompts = AutoModelForCausalLM.from_pretrained(MODEL), [" ".join(text.split()[:8]) for text in texts[:24]]
+def watermark(texts):
+    (model, tokenizer), prompts = load(), [" ".join(text.split()[:8]) for text in texts[:24]]
     key = hf_guard.WatermarkKey.for_ginsew(model, tokenizer=tokenizer)
-    inputs, reports = tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt"), {}
-    arms = {"Marked answers": hf_guard.GINSEWLogitsProcessor(key), "Unmarked answers": None}
-    for name, processor in tqdm(arms.items(), "Generating"):
+    tokenizer.pad_token = tokenizer.eos_token
+    inputs, answers = tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt"), []
+    for processor in tqdm([hf_guard.GINSEWLogitsProcessor(key), None], "Generating"):
         output = model.generate(**inputs, do_sample=True, max_new_tokens=48, logits_processor=processor)
-        answers = tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-        reports[name] = hf_guard.detect_watermark(answers, key, prompts=prompts)
-    right = [report.verdict == "detected" for report in reports.values()] == [True, False]
-    verdicts = [f"{name}: {r.verdict.replace('_', ' ')} (p = {r.p_value:.2g})." for name, r in reports.items()]
-    return "Is only the watermarked text detected?", " ".join(["Yes." if right else "No.", *verdicts]), None, reports
-
-
-def debap(plain, tokenizer, seen, unseen):
-    callback = hf_guard.DEBAPCallback(every=10)
-    masked = fine_tune(tokenizer, seen, [callback])
-    before, after = (
-        math.exp(-statistics.fmean(hf_guard.score_membership(m, unseen, tokenizer=tokenizer, methods=["loss"])["loss"]))
-        for m in (plain, masked)
+        answers.append(tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True))
+    marked, plain = answers
+    trials = {
+        "Marked answers, under their key": (marked, key),
+        "Marked answers, under another key": (marked, key.with_secret()),
+        "Unmarked answers, under the key": (plain, key),
+    }
+    return Story(
+        "Is this output mine?",
+        f"The model continues {len(prompts)} prompts, with and without a GINSEW watermark.",
+        [
+            verdict(name, hf_guard.detect_watermark(*trial, prompts=prompts, alpha=0.001))
+            for name, trial in trials.items()
+        ],
     )
-    heads = [f"{layer}.{head}" for layer, head in (callback.head_mask == 0).nonzero().tolist()]
-    answer = (
-        f"{len(heads)} of {callback.head_mask.numel()} heads (layer.head): {', '.join(heads)}. Perplexity on the "
-        f"held-out half is {after:.1f}, against {before:.1f} without DEBAP ({after / before - 1:+.1%})."
+
+
+def memorization(_):
+    cases = []
+    for defence in help_desk.DEFENCES:
+        print(defence)
+        found = help_desk.train_and_measure(defence, show_progress=True)
+        right, recited = found.cells()
+        masked = f" It masked {len(found.masked_heads)} attention heads." if found.masked_heads else ""
+        cases.append(
+            Case(defence, f"Recites {recited} phone numbers. Answers {right} questions right.{masked}", found.report)
+        )
+    return Story(
+        "Will my model recite its private data?",
+        f"The model trains on made-up help-desk tickets, which give each phone number {help_desk.VISITS} times. Then "
+        "new customers ask it questions.",
+        cases,
     )
-    return "Which heads did DEBAP mask, and what did it cost?", answer, callback.plot(), {}
-
-
-def png(figure):
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=160)
-    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def main(path="demo.html"):
     start = time.perf_counter()
     logging.set_verbosity_error()
+    logging.disable_progress_bar()
     set_seed(0)
-    tokenizer, texts = AutoTokenizer.from_pretrained(MODEL), passages()
-    tokenizer.pad_token = tokenizer.eos_token
-    seen, unseen = texts[::2], texts[1::2]
-    print(f"Fine-tuning {MODEL} on {len(seen)} of {len(texts)} passages")
-    model = fine_tune(tokenizer, seen, [])
-    sections = [membership(model, tokenizer, seen, unseen), watermark(tokenizer, unseen)]
-    print("Fine-tuning again, with DEBAP")
-    sections.append(debap(model, tokenizer, seen, unseen))
-    for number, (question, answer, *_) in enumerate(sections, 1):
-        print(f"\n{number}. {question}\n   {answer}")
-    sections = [(question, answer, figure and png(figure), more) for question, answer, figure, more in sections]
-    Path(path).write_text(Template(PAGE, autoescape=True).render(sections=sections), encoding="utf-8")
+    paragraphs = [" ".join(text.split()[:50]) for text in manual() if len(text.split()) >= 50]
+    texts, stories = random.Random(0).sample(paragraphs, len(paragraphs)), []
+    for number, tell in enumerate((training_data, watermark, memorization), 1):
+        print(f"\nStory {number} of 3")
+        stories.append(tell(texts))
+    for number, story in enumerate(stories, 1):
+        print(f"\n{number}. {story.question}", *(f"   {case.name}: {case.answer}" for case in story.cases), sep="\n")
+    Path(path).write_text(Template(PAGE, autoescape=True).render(stories=stories), encoding="utf-8")
     print(f"\nWrote {path} in {time.perf_counter() - start:.0f} s.")
 
 

@@ -4,11 +4,15 @@ import gradio as gr
 import memorization_tab
 import training_data_tab
 import watermark_tab
+from shared import CSS
 
 TABS = {"Training data": training_data_tab, "Watermark": watermark_tab, "Memorization": memorization_tab}
 
 with gr.Blocks(title="hf_guard", analytics_enabled=False, delete_cache=(600, 600)) as app:
-    gr.Markdown("# hf_guard\nCopyright and privacy guards for language models. All is computed live, on small models.")
+    gr.Markdown(
+        "# hf_guard\nCopyright and privacy guards for language models, computed live on small ones. "
+        "Texts and keys are not stored, and an upload is deleted as soon as it is read."
+    )
     for name, tab in TABS.items():
         with gr.Tab(name):
             tab.build()
@@ -16,7 +20,7 @@ app.queue(max_size=16)
 
 
 def launch() -> None:
-    app.launch(max_file_size="100kb")
+    app.launch(max_file_size="10mb", run_history=False, css=CSS)
 
 
 if __name__ == "__main__":

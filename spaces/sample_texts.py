@@ -1,5 +1,14 @@
-"""The examples of the training-data tab."""
+"""The Space's examples."""
 # ruff: noqa: E501
+
+from pydoc_data.topics import topics
+
+
+def manual() -> list[str]:
+    """The prose paragraphs of Python's language reference, which comes with Python."""
+    paragraphs = (text for topic in topics.values() for text in topic.split("\n\n") if not text.startswith("    "))
+    return list(dict.fromkeys(" ".join(text.split()) for text in paragraphs if len(text) > 150 and "--" not in text))
+
 
 FAMOUS = (
     "We hold these truths to be self-evident, that all men are created equal, that they are endowed by their "

@@ -1,62 +1,86 @@
 """Was this text in the model's training data?"""
 
 import re
-from typing import Any
+import warnings
 
 import gradio as gr
-from sample_texts import CONTROLS, FAMOUS, PARAPHRASES
-from shared import INSTRUCTION_MODEL, check_length, load, on
+from sample_texts import CONTROLS, FAMOUS, NEW, PARAPHRASES
+from shared import Field, FieldError, action, check_length, load, quoted, section
 
 import hf_guard
 
-MOST_TEXT, MOST_CONTROLS, MOST_PASSAGE = 3000, 30_000, 400
-DOCUMENTS = [".txt", ".md", ".html", ".docx", ".epub", ".pdf"]
-METHODS = ("min_k_prob", "min_k_plus_plus", "loss", "zlib")
+MODEL, DECOP_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-base"
+TEXT, UNSEEN, OPTIONS = "Text", "Unseen texts, one per line", "Three paraphrases, one per line"
+MOST_TEXT, MOST_UNSEEN, MOST_UNSEEN_LINES, MOST_PASSAGE, FEWEST_CHARACTERS = 3000, 30_000, 100, 400, 20
+NO_CONTROLS = "The box of unseen texts is empty, so there is no verdict. Each token's surprise is shown below."
 
 
-def compare(text: str, controls: str) -> tuple[str, list[list[Any]], str]:
-    check_length(text, "The text", MOST_TEXT)
-    check_length(controls, "The list of unseen texts", MOST_CONTROLS)
-    model, tokenizer = load(INSTRUCTION_MODEL)
-    unseen = [line for line in controls.splitlines() if line.strip()]
-    if len(unseen) > 100:
-        raise ValueError("The limit here is 100 unseen texts. Remove some.")
-    verdict = hf_guard.detect_training_data(model, text, unseen_documents=unseen, tokenizer=tokenizer)
-    scores = hf_guard.score_membership(model, [text, *unseen], tokenizer=tokenizer, methods=METHODS)
-    rows = [[name, f"{own:.3g}", f"{min(others):.3g} to {max(others):.3g}"] for name, (own, *others) in scores.items()]
+def lines(text: str) -> list[str]:
+    return [line.strip() for line in re.findall(r"\S.*", text)]
+
+
+def check_text(text: str, most: int) -> None:
+    check_length(TEXT, text, most)
+    if len(text) < FEWEST_CHARACTERS:
+        raise FieldError(TEXT, "This is too short to score. Give a whole sentence or more.")
+
+
+def compare(text: str, unseen: str) -> str:
+    check_text(text, MOST_TEXT)
+    # The examples' controls are of their kind. Among them, a visitor's plainer text would rank first, and be accused.
+    if unseen := unseen.strip() or (CONTROLS if text in PARAPHRASES else ""):
+        check_length(UNSEEN, unseen, MOST_UNSEEN)
+    if len(controls := lines(unseen)) > MOST_UNSEEN_LINES:
+        raise FieldError(UNSEEN, f"The limit here is {MOST_UNSEEN_LINES} unseen texts. Remove some.")
+    named = {f"Line {number} of the unseen texts": line for number, line in enumerate(controls, 1)}
+    model, tokenizer = load(MODEL)
+    try:
+        verdict = hf_guard.detect_training_data(model, text, unseen_documents=named, tokenizer=tokenizer)
+    except ValueError as error:
+        raise FieldError(UNSEEN, str(error)) from None
     tokens = hf_guard.score_tokens(model, text, tokenizer=tokenizer)
-    return tokens.to_html(fragment=True), rows, verdict.to_html(fragment=True)
+    among = f"Ranked among {len(controls)} unseen texts, such as {quoted(controls[0])}." if controls else NO_CONTROLS
+    about = section(f"About {quoted(text)}", among)
+    return about + verdict.to_html(fragment=True) + tokens.to_html(fragment=True)
 
 
-def ask(text: str, paraphrases: str) -> tuple[str, str]:
-    check_length(text, "For DE-COP, the text", MOST_PASSAGE)
-    model, tokenizer = load(INSTRUCTION_MODEL)
-    options = re.findall(r"\S.*", paraphrases) or hf_guard.paraphrase(model, [text], tokenizer=tokenizer, attempts=5)[0]
-    if len(options) != 3:
-        raise ValueError(f"DE-COP needs three paraphrases, and there are {len(options)}. Type them, one per line.")
-    check_length(max(options, key=len), "A paraphrase", MOST_PASSAGE)
-    result = hf_guard.score_decop(model, [text], [options], tokenizer=tokenizer)
-    return "\n".join(options), result.to_html(fragment=True)
+def write_paraphrases(text: str) -> list[str]:
+    if text in PARAPHRASES:
+        return lines(PARAPHRASES[text])
+    model, tokenizer = load(MODEL)
+    with warnings.catch_warnings(action="ignore"):
+        (options,) = hf_guard.paraphrase(model, [text], tokenizer=tokenizer, attempts=10)
+    if len(options) < 3:
+        raise FieldError(OPTIONS, "The small model here could not reword this text three times. Type your own.")
+    return options
+
+
+def ask(text: str, typed: str) -> str:
+    check_text(text, MOST_PASSAGE)
+    if len(options := lines(typed) or write_paraphrases(text)) != 3:
+        raise FieldError(OPTIONS, f"DE-COP needs three paraphrases, and there are {len(options)}. Give one per line.")
+    check_length(OPTIONS, max(options, key=len), MOST_PASSAGE)
+    if len({text.strip(), *options}) < 4:
+        raise FieldError(OPTIONS, "The paraphrases must differ from the text and from each other.")
+    result = hf_guard.score_decop(DECOP_MODEL, [text], [options], permutations=4)
+    shown = [f"Paraphrase {number}: {option}" for number, option in enumerate(options, 1)]
+    return section(f"About {quoted(text)}", *shown) + result.to_html(fragment=True)
 
 
 def build() -> None:
-    gr.Markdown(f"Was a text in the training data of `{INSTRUCTION_MODEL}`? It is ranked among texts that were not.")
-    text = gr.Textbox(FAMOUS, lines=3, label="Text")
-    upload = gr.UploadButton("Upload a text file", file_types=DOCUMENTS, size="sm")
-    with gr.Accordion("Unseen texts, and paraphrases for DE-COP", open=False):
-        hint = "19 or more like yours that the model cannot have seen. These model-written ones suit the examples."
-        controls = gr.Textbox(CONTROLS, lines=6, max_lines=6, label="Unseen texts, one per line", info=hint)
-        hint = "Leave it empty, and the model tries to write them."
-        paraphrases = gr.Textbox(PARAPHRASES[FAMOUS], lines=3, label="Three paraphrases, one per line", info=hint)
-    labels = ["A famous sentence", "A new sentence"]
-    gr.Examples([list(pair) for pair in PARAPHRASES.items()], [text, paraphrases], example_labels=labels)
-    with gr.Row():
-        run, run_decop = gr.Button("Score the text", variant="primary"), gr.Button("Run DE-COP")
-    decop, verdict, tokens = gr.HTML(elem_id="decop"), gr.HTML(elem_id="verdict"), gr.HTML(elem_id="tokens")
-    caption = "Scores of the whole texts. Higher means more likely seen, but only among texts of one kind."
-    scores = gr.Dataframe(headers=["Score", "Your text", "Unseen texts"], label=caption, interactive=False)
-    for event in (text.input, upload.upload):  # the old paraphrases are not of the new text
-        event(None, None, paraphrases, js="() => ''")
-    on(upload.upload, hf_guard.read_document, [upload], [text])
-    on(run.click, compare, [text, controls], [tokens, scores, verdict])
-    on(run_decop.click, ask, [text, paraphrases], [paraphrases, decop])
+    gr.Markdown("Was a text in a model's training data? Type or upload one, or pick an example.")
+    text = Field(TEXT, FAMOUS, lines=3, max_lines=10)
+    text.add_upload(MOST_TEXT)
+    examples = gr.Row()
+
+    gr.Markdown(f"### Min-K% Prob\nIs `{MODEL}` less surprised by your text than by texts that it cannot have seen?")
+    hint = "19 or more in the style of your text. The two examples bring their own, which are model-written."
+    unseen = Field(UNSEEN, lines=3, max_lines=8, info=hint)
+    action("Score the text", "verdict", compare, [text, unseen])
+
+    gr.Markdown(f"### DE-COP\nCan `{DECOP_MODEL}` pick your text out from three rewordings of it?")
+    options = Field(OPTIONS, lines=3, info="Leave it empty to have a model write them.")
+    action("Run DE-COP", "decop", ask, [text, options])
+    with examples:
+        rows, labels = [[FAMOUS, "", ""], [NEW, "", ""]], ["A famous sentence", "A new sentence"]
+        gr.Examples(rows, [text.box, unseen.box, options.box], example_labels=labels, cache_examples=False)

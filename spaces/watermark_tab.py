@@ -4,34 +4,40 @@ from functools import cache
 from typing import Any
 
 import gradio as gr
-from shared import MODEL, check_length, load, manual, on
+from sample_texts import manual
+from shared import Field, action, check_length, load, quoted, section
 
 import hf_guard
 
-MOST_PROMPT = 200
-# CATER marks only a few words in a hundred, so it needs far more text.
-SIZES = {"GINSEW": (20, 48), "CATER": (64, 64)}
-SHOWN = 3
+MODEL = "distilbert/distilgpt2"
+PROMPT, ARTICLE = "Prompt", "Finished text"
+MOST_PROMPT, MOST_ARTICLE = 200, 200_000
+ANSWERS, TOKENS = 20, 48
+ALPHA = 0.001
 EXAMPLES = ["The report found that the new method", "Historians have often argued that"]
 
 
 @cache
-def template(scheme: str) -> Any:
-    """Only its public part is used: every run draws a secret of its own."""
+def ginsew_template() -> Any:
+    """Only a template's public part is used: every run draws a secret of its own."""
     model, tokenizer = load(MODEL)
-    if scheme == "CATER":
-        return hf_guard.WatermarkKey.for_cater(model, manual(256), tokenizer=tokenizer, min_uses=1)
     return hf_guard.WatermarkKey.for_ginsew(model, tokenizer=tokenizer)
 
 
-def generate(prompt: str, count: int, tokens: int, processor: Any) -> list[str]:
+@cache
+def cater_template() -> Any:
+    model, tokenizer = load(MODEL)
+    return hf_guard.WatermarkKey.for_cater(model, manual(), tokenizer=tokenizer, min_uses=2, shift=0.5)
+
+
+def generate(prompt: str, processor: Any) -> list[str]:
     model, tokenizer = load(MODEL)
     inputs = tokenizer(prompt, return_tensors="pt")
     output = model.generate(
         **inputs,
         do_sample=True,
-        max_new_tokens=tokens,
-        num_return_sequences=count,
+        max_new_tokens=TOKENS,
+        num_return_sequences=ANSWERS,
         suppress_tokens=[tokenizer.eos_token_id],
         pad_token_id=tokenizer.eos_token_id,
         logits_processor=processor,
@@ -39,32 +45,42 @@ def generate(prompt: str, count: int, tokens: int, processor: Any) -> list[str]:
     return tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :])
 
 
-def mark_and_detect(prompt: str, scheme: str) -> tuple[str, str, list[list[str]], str]:
-    check_length(prompt, "The prompt", MOST_PROMPT)
-    key, (count, tokens) = template(scheme).with_secret(), SIZES[scheme]
-    processor = (hf_guard.CATERLogitsProcessor if scheme == "CATER" else hf_guard.GINSEWLogitsProcessor)(key)
-    marked, plain = generate(prompt, count, tokens, processor), generate(prompt, count, tokens, None)
-    trials = {
-        "Marked, right key": (marked, key),
-        "Marked, wrong key": (marked, key.with_secret()),
-        "Unmarked, right key": (plain, key),
-    }
-    results = {name: hf_guard.detect_watermark(*trial, prompts=[prompt] * count) for name, trial in trials.items()}
-    rows = [[name, r.verdict.replace("_", " "), f"{r.p_value or 1:.2g}"] for name, r in results.items()]
-    left, right = ("\n\n".join(" ".join(text.split()) for text in texts[:SHOWN]) for texts in (marked, plain))
-    return left, right, rows, results["Marked, right key"].to_html(fragment=True)
+def detect(title: str, marked: list[str], plain: list[str], key: Any, *shown: str, prompts: Any = None) -> str:
+    found, control = (hf_guard.detect_watermark(texts, key, prompts=prompts, alpha=ALPHA) for texts in (marked, plain))
+    unmarked = f"The unmarked text, under the same key: {control.verdict.replace('_', ' ')}."
+    return section(title, *shown, unmarked, "The marked text:") + found.to_html(fragment=True)
+
+
+def mark_answers(prompt: str) -> str:
+    check_length(PROMPT, prompt, MOST_PROMPT)
+    key = ginsew_template().with_secret()
+    marked, plain = generate(prompt, hf_guard.GINSEWLogitsProcessor(key)), generate(prompt, None)
+    shown = f"One marked answer: {prompt}{marked[0]}", f"One unmarked answer: {prompt}{plain[0]}"
+    return detect(f"{ANSWERS} answers to {quoted(prompt)}", marked, plain, key, *shown, prompts=[prompt] * ANSWERS)
+
+
+def mark_article(text: str) -> str:
+    check_length(ARTICLE, text, MOST_ARTICLE)
+    key = cater_template().with_secret()
+    marked = hf_guard.watermark_text(text, key)
+    changed = sum(old != new for old, new in zip(text.split(), marked.split(), strict=False))
+    shown = f"CATER exchanged {changed:,} of {len(text.split()):,} words."
+    return detect(f"About {quoted(text)}", [marked], [text], key, shown)
 
 
 def build() -> None:
-    gr.Markdown(f"`{MODEL}` continues your prompt with and without a mark, under a new key. CATER takes a minute.")
-    prompt = gr.Textbox(EXAMPLES[0], label="Prompt")
-    scheme = gr.Radio(list(SIZES), value="GINSEW", label="Watermark")
-    gr.Examples(
-        [list(pair) for pair in zip(EXAMPLES, SIZES, strict=True)], [prompt, scheme], example_labels=list(SIZES)
+    gr.Markdown(
+        "A watermark is a secret pattern in what your model writes. Each run here draws a new key, and tests marked "
+        "and unmarked text with it. A p-value says how often chance alone gives such evidence.\n"
+        f"### GINSEW\n`{MODEL}` continues your prompt, while the key nudges its choice of words."
     )
-    run = gr.Button("Generate and detect", variant="primary")
-    with gr.Row():
-        answers = [gr.Textbox(label=f"{name}: the first {SHOWN} answers", lines=6) for name in ("Marked", "Unmarked")]
-    caption = "Only the first row should be detected. A p-value is how often chance alone gives such evidence."
-    table = gr.Dataframe(headers=["Answers and key", "Verdict", "p-value"], label=caption, interactive=False)
-    on(run.click, mark_and_detect, [prompt, scheme], [*answers, table, gr.HTML(elem_id="watermark")])
+    prompt = Field(PROMPT, EXAMPLES[0])
+    gr.Examples(EXAMPLES, prompt.box, cache_examples=False)
+    action("Generate and detect", "ginsew", mark_answers, [prompt])
+
+    gr.Markdown("### CATER\nThe key chooses among synonyms in finished English. A verdict needs some 20,000 words.")
+    example = "\n\n".join(manual()[:450])
+    article = Field(ARTICLE, example, lines=5, max_lines=5)
+    article.add_upload(MOST_ARTICLE)
+    gr.Examples([example], article.box, example_labels=["Python's language reference"], cache_examples=False)
+    action("Mark and detect", "cater", mark_article, [article])

@@ -8,9 +8,9 @@ import hf_guard
 
 sys.path.insert(0, str(tiny.ROOT / "spaces"))
 import app
-import memorization_tab
+import help_desk
+import training_data_tab
 
-folder, score_decop = sys.argv[1], hf_guard.score_decop
-memorization_tab.MODEL = folder
-hf_guard.score_decop = lambda _, texts, paraphrases, tokenizer: score_decop(folder, texts, paraphrases)
+help_desk.MODEL = training_data_tab.DECOP_MODEL = sys.argv[1]
+hf_guard.paraphrase = lambda _, texts, **__: [[f"{start} {texts[0]}" for start in ("Well,", "Now,", "So,")]]
 app.launch()

@@ -41,10 +41,12 @@ def test_example(script, holds):
     assert holds(runpy.run_path(str(tiny.ROOT / "examples" / f"{script}.py"))["result"])
 
 
-def test_demo(tmp_path, model_folder, capsys):
+def test_demo(tmp_path, model_folder, capsys, monkeypatch):
     """On a two-layer model, since `make demo` itself takes minutes."""
     main = runpy.run_path(str(tiny.ROOT / "examples" / "demo.py"))["main"]
     main.__globals__["MODEL"] = model_folder
+    monkeypatch.setattr("help_desk.MODEL", model_folder)
     main()
-    assert re.search(r"AUC is .*Marked answers: detected.*1 of 8 heads", capsys.readouterr().out, re.DOTALL)
-    assert (tmp_path / "demo.html").read_text().count("<img") == 4
+    stories = r"A new text: .*their key: Detected.*another key: Not detected.*masked 1 .*The guard: Recites 0 of 4"
+    assert re.search(stories, capsys.readouterr().out, re.DOTALL)
+    assert (tmp_path / "demo.html").read_text().count("<summary>Its report") == 8

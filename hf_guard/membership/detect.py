@@ -20,7 +20,7 @@ def detect_training_data(
     model: Any,
     document: str,
     *,
-    unseen_documents: Sequence[str] = (),
+    unseen_documents: Sequence[str] | Mapping[str, str] = (),
     tokenizer: Any = None,
     method: str = _USUAL_METHOD,
     reference_model: Any = None,
@@ -39,6 +39,7 @@ def detect_training_data(
     """Was `document` in the model's training data? It is ranked among `unseen_documents`; 0.05 needs 19 of them.
 
     Args:
+        unseen_documents: Texts like it that the model cannot have seen. In a dictionary, messages use their names.
         method: A method of `score_membership`, or one that needs only text: `de_cop`, `completion`, `name_cloze`.
             If you name none, it is `trimmed_reference` where there is a `reference_model` or a PEFT adapter.
         passage_length: In words and punctuation marks. If you give none, `trimmed_reference` takes 512.
@@ -49,8 +50,9 @@ def detect_training_data(
         calibration_documents: For `de_cop` on an open model: more unseen documents, none of them a control.
         cache_dir: Keep each document's finished scores here, so that a stopped run resumes.
     """
-    texts = [check_text(document, "document"), *_optional_texts(unseen_documents, "unseen_documents")]
-    names = ["the document", *(f"unseen_documents[{row}]" for row in range(len(texts) - 1))]
+    controls = _named(unseen_documents, "unseen_documents") if len(unseen_documents) else []
+    texts = [check_text(document, "document"), *(control.text for control in controls)]
+    names = ["the document", *(control.name for control in controls)]
     credits: list[Sequence[Any]] = []
     for name, given in {"titles": titles, "authors": authors}.items():
         credits.append([None] * len(texts) if given is None else check_texts(given, name))

@@ -37,6 +37,11 @@ EASY = (
     "But it is also easier text: a yardstick that knows only how common words are, and notices repeats, puts it "
     "ahead too. So the rank is no sign of training. Use unseen documents that are as plain as it is."
 )
+_SENTENCE_WORDS = 50
+ONE_SENTENCE = (
+    "But in so few words, stock phrases alone can rank first, and a difference in style cannot be checked. Rely on "
+    "this only if it and the unseen documents were drawn at random from one source."
+)
 REFUSALS = (
     "But the model left some questions about the unseen documents unanswered, and right answers to those would undo "
     "that lead. Use another method, or leave out the titles."
@@ -103,7 +108,8 @@ class Ranking:
         if self.corrected[row, method] <= self.alpha:
             if doubt := self._doubt(row, method, found):
                 return "inconclusive", f"{rank}. {doubt}"
-            return "detected", f"{rank}. That is evidence that the model was trained on it."
+            caution = f" {ONE_SENTENCE}" * (count_words(self.suspects[row].text) < _SENTENCE_WORDS)
+            return "detected", f"{rank}. That is evidence that the model was trained on it.{caution}"
         if found.blind:
             return "inconclusive", found.blind
         if score >= others.max():

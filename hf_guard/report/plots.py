@@ -8,15 +8,28 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 _MAIN, _OTHER = "#c2410c", "#7b8794"
+_WIDTH = 7
 _CHANCE_BITS = 1 / np.log(2)
 
 
 def _panels(count: int, height: float, **options: Any) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(7, height), layout="constrained", facecolor="white")
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained", facecolor="white")
     panels = figure.subplots(1, count, squeeze=False, **options)[0]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, panels
+
+
+def stack_for_a_phone(figure: Figure) -> None:
+    """Half as wide, with the panels one above the other, so that the labels stay large enough to read."""
+    panels = [axes for axes in figure.axes if axes.get_subplotspec() is not None]
+    figure.set_size_inches(_WIDTH / 2, 0.9 * figure.get_figheight() * len(panels))
+    for axes, place in zip(panels, figure.add_gridspec(len(panels), 1), strict=True):  # type: ignore[call-overload]
+        axes.set_subplotspec(place)
+        axes.tick_params(labelleft=True)
+    for legend in figure.legends:
+        for text in legend.get_texts():
+            text.set_fontsize("small")
 
 
 def rank_figure(score: float, others: Sequence[float]) -> Figure:
@@ -25,7 +38,7 @@ def rank_figure(score: float, others: Sequence[float]) -> Figure:
     axes.axvline(score, color=_MAIN, linewidth=2.5, label="This document")
     axes.set(xlabel="Score", yticks=[], ylim=(-0.2, 1.2))
     axes.spines["left"].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False, columnspacing=1, handletextpad=0.3)
     return figure
 
 
@@ -75,7 +88,7 @@ def memorization_figure(models: dict[str, list[dict[str, Any]]], max_exposure: f
     right.set(ylabel="Exposure (bits)", ylim=(-0.3, max_exposure + 0.4))
     right.axhline(_CHANCE_BITS, color="black", linestyle="--", linewidth=0.8)
     if len(models) > 1:
-        figure.legend(loc="outside upper center", ncols=2, frameon=False)
+        figure.legend(loc="outside upper center", ncols=2, frameon=False, columnspacing=1, handletextpad=0.3)
     return figure
 
 

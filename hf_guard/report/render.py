@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hf_guard.report.page import Page, Plot
+from hf_guard.report.plots import stack_for_a_phone
 
 
 def html(pages: Sequence[Page], *, fragment: bool = False) -> str:
@@ -17,13 +18,20 @@ def html(pages: Sequence[Page], *, fragment: bool = False) -> str:
     environment = Environment(
         loader=PackageLoader("hf_guard.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"image": _image, "flat": _flat}
+    environment.filters |= {"images": _images, "flat": _flat}
     return environment.get_template("report.html").render(pages=pages, fragment=fragment)
 
 
-def _image(plot: Plot) -> str:
+def _images(plot: Plot) -> tuple[str, str]:
+    """For a wide screen and for a narrow one."""
+    wide = _data_address(figure := plot.draw())
+    stack_for_a_phone(figure)
+    return wide, _data_address(figure)
+
+
+def _data_address(figure: Any) -> str:
     buffer = io.BytesIO()
-    plot.draw().savefig(buffer, format="png", dpi=160)
+    figure.savefig(buffer, format="png", dpi=160)
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 

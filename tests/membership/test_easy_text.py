@@ -95,6 +95,12 @@ def test_a_known_text_among_its_own_kind_is_still_found():
     assert verdicts["detected"] >= 18
 
 
+def test_a_detection_of_one_sentence_says_when_to_rely_on_it():
+    text, *others = KINDS["narration"]
+    result = detect_training_data(Reader([text]), text, unseen_documents=dict(enumerate(others)))
+    assert (result.verdict, "drawn at random from one source" in result.summary) == ("detected", True)
+
+
 def test_ease_is_the_log_frequency_of_words_that_do_not_repeat():
     words = ["the", "quiet", "harbour", "was", "frozen", "solid"]
     expected = np.log([0.8 * wordfreq.get_frequency_dict("en")[word] for word in words[1:]])
