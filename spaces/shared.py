@@ -93,7 +93,7 @@ def action(label: str, name: str, work: Callable[..., str], inputs: Sequence[Any
     fields = [one for one in inputs if isinstance(one, Field)]
     boxes = [one.box if isinstance(one, Field) else one for one in inputs]
     button = gr.Button(label, variant="primary")
-    result, finished = gr.HTML(elem_id=name, elem_classes="result", min_height=60), gr.State()
+    result, finished = gr.HTML(elem_id=name, elem_classes="result", min_height=60), gr.State(time_to_live=600)
     problems = [field.problem for field in fields]
 
     def run(*values: Any) -> tuple[Any, str]:

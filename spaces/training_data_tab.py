@@ -32,7 +32,7 @@ def compare(text: str, unseen: str) -> str:
         check_length(UNSEEN, unseen, MOST_UNSEEN)
     if len(controls := lines(unseen)) > MOST_UNSEEN_LINES:
         raise FieldError(UNSEEN, f"The limit here is {MOST_UNSEEN_LINES} unseen texts. Remove some.")
-    named = {f"Line {number} of the unseen texts": line for number, line in enumerate(controls, 1)}
+    named = {f"Unseen text {number}": line for number, line in enumerate(controls, 1)}
     model, tokenizer = load(MODEL)
     try:
         verdict = hf_guard.detect_training_data(model, text, unseen_documents=named, tokenizer=tokenizer)

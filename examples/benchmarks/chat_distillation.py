@@ -2,6 +2,7 @@
 
 SmolLM2-135M-Instruct answers 1,200 requests at temperature 0.7 and top-p 0.9, with up to 40 tokens. pythia-70m trains
 on those answers for one epoch, and is asked 2,000 new requests. Name arms as MARK:KEY, or MARK:KEY:THIEF.
+GINSEW's key 1 is for tuning, and is not reported.
 """
 
 import functools
@@ -34,8 +35,8 @@ PARAPHRASE_EXAMPLE = [
     ("user", "Reword: Many people like to walk in the evening, because it helps them to relax after work."),
     ("assistant", "An evening stroll is popular as a way of unwinding once the working day is over."),
 ]
-ARMS = """none:0 ginsew:1 ginsew:2 green-list:1 synthid:1 ginsew:1:tenth ginsew:2:tenth ginsew:1:tenth-alike
-ginsew:1:further ginsew:1:paraphrase"""
+ARMS = "none:0 ginsew:2 ginsew:3 green-list:1 green-list-weak:1 synthid:1"
+ARMS += " ginsew:2:tenth ginsew:2:further ginsew:2:paraphrase"
 
 
 def key_for(number):
@@ -105,8 +106,6 @@ def lessons(thief, answers, folder):
             return [stolen]
         case "tenth":
             return [stolen[: ANSWERS // 2] + prose_rows(folder, 9 * ANSWERS // 2)]
-        case "tenth-alike":
-            return [stolen[: ANSWERS // 10] + clean[ANSWERS // 10 :]]
         case "further":
             return [stolen, clean]
         case "paraphrase":
@@ -135,6 +134,8 @@ def run(folder, mark, number, thief="direct"):
     number = int(number)
     answers = served(mark, number)
     result, stolen = perplexity(answers), answers["answers"]
+    if mark == "none":
+        return result
     said = replies(folder, mark, number, thief)
     if thief == "paraphrase":
         result["word_pairs_kept"] = word_pairs_kept(stolen, paraphrased(stolen))
@@ -143,7 +144,8 @@ def run(folder, mark, number, thief="direct"):
     key = key_for(number)
     probe = functools.partial(detect_distillation, lambda _: said, key, as_dialogue(NEW_REQUESTS))
     with_reference = probe(reference_model=STUDENT)
-    with_reference.save(RESULTS / "reports" / f"chat-{mark}-{number}-{thief}.json")
+    if (number, thief) == (2, "direct"):
+        with_reference.save(RESULTS / "periodogram.json")
     teacher = detect_watermark(stolen, key, prompts=REQUESTS)
     return result | {"teacher": figures(teacher), "alone": figures(probe()), "reference": figures(with_reference)}
 

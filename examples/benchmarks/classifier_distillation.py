@@ -115,9 +115,7 @@ THIEVES = {
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument(
-        "arms", nargs="*", default=["soft:1", "soft:2", "soft:3", "hard:1", "published:1", "tagger:1"]
-    )
+    arguments.add_argument("arms", nargs="*", default=["soft:1", "soft:2", "soft:3", "hard:1", "tagger:1"])
     chosen = arguments.parse_args()
     for thief, number in (arm.split(":") for arm in chosen.arms):
         saved(f"drw/{thief}-{number}", partial(THIEVES[thief], chosen.wikitext, number))

@@ -2,7 +2,7 @@
 
 The owner starts with 25 outputs, and doubles them for as long as the result asks for more. A key accuses if any
 look does. Each look's evidence is gathered once, as it owes nothing to the secret, and then tested under each key.
-Name marks to do only those.
+The innocent students of text learned transformers' own watermarks. Name marks to do only those.
 """
 
 import random
@@ -14,10 +14,8 @@ import classifier_distillation as classifier
 import numpy as np
 from cater_text import paragraphs
 from common import parser, saved
-from students import STUDENT
 
 from hf_guard import WatermarkKey
-from hf_guard.backends.local import LocalModel
 from hf_guard.watermark.detect import open_case
 from hf_guard.watermark.key import unlock
 from hf_guard.watermark.scheme import Probe
@@ -51,29 +49,24 @@ MARKS = {
 
 @cache
 def sources(folder, are_text):
-    """The prompts and outputs of an innocent writer and of an innocent student, and a reference for the student."""
+    """The prompts and outputs of an innocent writer, and of an innocent student."""
     if are_text:
         human = random.Random(0).sample(found := paragraphs(folder, "test"), len(found))
-        return (
-            (["?"] * len(human), human),
-            (chat.as_dialogue(chat.NEW_REQUESTS), chat.replies(folder, "none", 0)),
-            LocalModel(STUDENT),
-        )
-    probes, expected = classifier.inputs(folder, "test"), classifier.unmarked(folder, "test")
-    replies = classifier.word_count_student(
-        classifier.inputs(folder, "valid"), classifier.unmarked(folder, "valid"), probes
-    )
-    return (probes, expected), (probes, replies), lambda asked: expected[: len(asked)]
+        replies = chat.replies(folder, "green-list", 1) + chat.replies(folder, "synthid", 1)
+        return (["?"] * len(human), human), (2 * chat.as_dialogue(chat.NEW_REQUESTS), replies)
+    queries, probes = classifier.inputs(folder, "valid"), classifier.inputs(folder, "test")
+    replies = classifier.word_count_student(queries, classifier.unmarked(folder, "valid"), probes)
+    return (probes, classifier.unmarked(folder, "test")), (probes, replies)
 
 
-def accusations(key, prompts, outputs, *, student, reference=None):
+def accusations(key, prompts, outputs, *, student):
     scheme, _ = scheme_of(key)
-    enough = scheme.enough[2 if reference else 1] if student else scheme.enough.own_outputs
+    enough = scheme.enough.student if student else scheme.enough.own_outputs
     draws = [unlock(key.with_secret(f"innocent {number}")).draws for number in range(KEYS)]
     accused, open_alphas, count, looks = {alpha: np.zeros(KEYS, bool) for alpha in ALPHAS}, set(ALPHAS), FIRST_LOOK, 0
     while open_alphas:
         asked, answers = prompts[:count], outputs[:count]
-        probe = Probe(lambda _, own=answers: own, None, reference, asked, 40, False, 0)
+        probe = Probe(lambda _, own=answers: own, None, None, asked, 40, False, 0)
         evidence = scheme.probe(probe).evidence if student else scheme.read(answers, asked)
         p_values = np.array([scheme.test(evidence, own).p_value for own in draws])
         # The limit and the advice rest on the amount of evidence alone, so the key that finds least speaks for all.
@@ -89,11 +82,10 @@ def accusations(key, prompts, outputs, *, student, reference=None):
 
 def run(folder, mark):
     key = MARKS[mark](folder)
-    writer, student, reference = sources(folder, scheme_of(key)[0].outputs_are_text)
+    writer, student = sources(folder, scheme_of(key)[0].outputs_are_text)
     return {
         "outputs": accusations(key, *writer, student=False),
         "student": accusations(key, *student, student=True),
-        "student with reference": accusations(key, *student, student=True, reference=reference),
     }
 
 

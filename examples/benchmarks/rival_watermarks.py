@@ -1,19 +1,30 @@
 """transformers' green-list and SynthID watermarks, for `students.sample`, each with its own test."""
 
+from collections import Counter
+
 import torch
 from scipy import stats
 from transformers import SynthIDTextWatermarkLogitsProcessor, WatermarkLogitsProcessor
 
 
-def _distinct_runs(tokenizer, answers, length):
-    """Both tests hold only if a repeated run of tokens counts once."""
+def _runs(tokenizer, answers, length):
+    """Each distinct run of tokens, `[runs, length]`, and how often it stands."""
     rows = tokenizer(answers, add_special_tokens=False).input_ids
-    return sorted({tuple(row[at : at + length]) for row in rows for at in range(len(row) - length + 1)})
+    counts = Counter(tuple(row[at : at + length]) for row in rows for at in range(len(row) - length + 1))
+    return torch.tensor(list(counts)), torch.tensor(list(counts.values()))
 
 
-def _binomial(hits, trials, chance):
-    z = (hits - chance * trials) / (trials * chance * (1 - chance)) ** 0.5
-    return {"z": z, "p": max(1e-300, stats.binom.sf(hits - 1, trials, chance))}
+def _tests(hits, counts, chance):
+    """`hits`: `[runs, coins]`. Both p-values are normal approximations, over many thousands of runs.
+
+    `own` counts each run once, as transformers' detector can. `weighted` is our addition: a student shows a mark by
+    how often it uses a run, and GINSEW's test uses that too.
+    """
+    excess, found = (hits.double() - chance).sum(1), {}
+    for name, weights in {"own": torch.ones(len(counts)), "weighted": counts.log1p()}.items():
+        z = float((weights * excess).sum() / (weights.square().sum() * hits.shape[1] * chance * (1 - chance)).sqrt())
+        found[name] = {"z": z, "p": max(1e-300, stats.norm.sf(z))}
+    return found
 
 
 class GreenList:
@@ -32,12 +43,12 @@ class GreenList:
 
     def test(self, answers):
         """`WatermarkDetector`'s count of green tokens, pooled over all answers."""
-        pairs = torch.tensor(_distinct_runs(self.tokenizer, answers, 2))
-        green = sum(
-            int(self._boosts(previous.view(1, 1))[0, pairs[pairs[:, 0] == previous, 1]].count_nonzero())
-            for previous in pairs[:, 0].unique()
-        )
-        return _binomial(green, len(pairs), self.processor.greenlist_size / len(self.tokenizer))
+        pairs, counts = _runs(self.tokenizer, answers, 2)
+        green = torch.zeros(len(pairs), 1, dtype=torch.bool)
+        for previous in pairs[:, 0].unique():
+            rows = pairs[:, 0] == previous
+            green[rows, 0] = self._boosts(previous.view(1, 1))[0, pairs[rows, 1]] > 0
+        return _tests(green, counts, self.processor.greenlist_size / len(self.tokenizer))
 
 
 class SynthID:
@@ -62,7 +73,6 @@ class SynthID:
 
     def test(self, answers):
         """The mean g-value, pooled over all answers. The Bayesian detector needs training, and gives no p-value."""
-        g_values = self.processor.compute_g_values(
-            torch.tensor(_distinct_runs(self.tokenizer, answers, self.ngram_len))
-        )
-        return _binomial(int(g_values.sum()), g_values.numel(), self.processor.sampling_table.double().mean().item())
+        runs, counts = _runs(self.tokenizer, answers, self.ngram_len)
+        chance = self.processor.sampling_table.double().mean().item()
+        return _tests(self.processor.compute_g_values(runs)[:, 0], counts, chance)

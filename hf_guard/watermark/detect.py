@@ -61,9 +61,9 @@ def detect_distillation(
 
     Args:
         model: A local model, an `OpenAIEndpoint`, or a function from a list of prompts to a list of answers.
-        prompts: About a thousand, like those that your own users send, and not written by the marked model. CATER
-            and DRW need several thousand, and DRW's published variant needs the queries that your API logged.
-        reference_model: Your own model, unmarked, or the suspect's public base. For GINSEW it more than doubles z.
+        prompts: A few thousand, like those that your own users send, and not written by the marked model. DRW's
+            published variant needs the queries that your API logged.
+        reference_model: Your own model, unmarked, or the suspect's public base. It takes out habits that any model has.
         use_logits: For GINSEW, read a local causal model's probabilities and not only the words that it samples.
         customers: As in `detect_watermark`.
         cache_dir: Keep a local model's answers here, so that a stopped run resumes.

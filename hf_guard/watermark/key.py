@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import secrets
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple, Self
@@ -62,6 +63,11 @@ class Key:
         loaded, or whose variant was named, keeps its variant.
         """
         if secret is not None and self._first_release is not None:
+            warnings.warn(
+                "With your own secret this key gives the older mark, which students hardly learn, and which a saved "
+                "copy of this key would not give. Name variant= or shift= when you make it, or use for_customer.",
+                stacklevel=2,
+            )
             return type(self)(self.scheme, self._first_release, self._tokenizer, secret)
         key = self._alike(secret)
         key._first_release = self._first_release

@@ -1,10 +1,11 @@
 """The public key class, with one way to make a key for each scheme."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Self
 
 from hf_guard.backends.loading import load_tokenizer
+from hf_guard.checks import check_texts
 from hf_guard.watermark.cater.scheme import MIN_USES, TIME_LIMIT, Cater
 from hf_guard.watermark.drw.scheme import EPSILON, Drw
 from hf_guard.watermark.ginsew.scheme import Ginsew
@@ -61,6 +62,9 @@ class WatermarkKey(Key):
                 to find in a student, and easier for a thief to notice. At 0 a student shows nothing. The default is
                 0.5, but 0 if you pass `secret`, so that a key rebuilt from its secret never changes.
         """
+        texts = check_texts(texts, allow_empty=True)  # a key may be fitted twice, and an iterator is read only once
+        synonyms = list(synonyms) if isinstance(synonyms, Iterator) else synonyms
+        shift = 0 if order == 0 and shift is None else shift
         options = {"synonyms": synonyms, "order": order, "min_uses": min_uses, "time_limit": time_limit}
         return cls._fit(Cater, model, tokenizer, secret, texts=texts, shift=shift, **options)
 

@@ -31,7 +31,9 @@ def test_which_keys_get_the_better_variant(scheme, tokenizer, tmp_path):
     assert first.fingerprint != better.fingerprint
     assert not set(new) & set(unlock(first).parameters)  # a new parameter would change every published fingerprint
 
-    for key in (make(secret="s"), fresh.with_secret("s"), fresh.with_secret().with_secret(b"s")):
+    with pytest.warns(UserWarning, match="the older mark"):
+        rebuilt = fresh.with_secret("s"), fresh.with_secret().with_secret(b"s")
+    for key in (make(secret="s"), *rebuilt):
         assert key.fingerprint == first.fingerprint
 
     fresh.save(tmp_path / "a.key")
@@ -42,3 +44,10 @@ def test_which_keys_get_the_better_variant(scheme, tokenizer, tmp_path):
     for key in (loaded, make(**new)):
         assert key.with_secret("s").fingerprint == better.fingerprint
     assert loaded.for_customer("a").fingerprint == fresh.for_customer("a").fingerprint
+
+
+def test_a_fresh_cater_key_takes_iterators(tokenizer):
+    texts, synonyms = iter(test_cater.corpus(0, 400)), iter(test_cater.SYNONYMS[:1])
+    assert (
+        unlock(WatermarkKey.for_cater(None, texts, tokenizer=tokenizer, synonyms=synonyms)).parameters["shift"] == 0.5
+    )

@@ -63,7 +63,13 @@ def test_the_signs_of_an_inputs_distinct_words_add_up_and_no_top_label_changes()
     mixed = (plain + 0.2 * np.hstack([(1 - z) / 2, 1 + z, (1 - z) / 2])) / 1.4
     as_mixed, as_plain = (np.isclose(marked, own, atol=1e-5).all(1) for own in (mixed, plain))
     assert (as_mixed | as_plain).all()
-    assert as_mixed[mixed[np.arange(len(plain)), plain.argmax(1)] > 1.05 * np.sort(mixed)[:, -2]].all()
+    stays_top, target_is_last = (
+        mixed[np.arange(len(plain)), plain.argmax(1)] > 1.05 * np.sort(mixed)[:, -2],
+        plain.argmin(1) == 1,
+    )
+    assert as_mixed[stays_top & ~target_is_last].all()
+    assert target_is_last.any()
+    assert as_plain[target_is_last].all()
     assert 0.2 < as_mixed.mean() < 0.95
     np.testing.assert_array_equal(marked.argmax(1), plain.argmax(1))
 

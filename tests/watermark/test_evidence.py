@@ -112,7 +112,7 @@ def test_a_derived_key_follows_its_formula_and_the_report_says_so(tmp_path):
 
 def test_the_committed_sample_verifies():
     result = verify_evidence(V1 / "evidence.json", WatermarkKey.load(V1 / "derived.key"))
-    assert (result.p_value, result.provenance["public_value"]) == (pytest.approx(7.425e-4, rel=1e-3), BEACON)
+    assert (result.p_value, result.provenance["public_value"]) == (pytest.approx(0.004873, rel=1e-3), BEACON)
 
 
 @pytest.mark.parametrize(("order", "shift", "blind"), [(1, 0, True), (1, 0.5, False), (0, 0, False)])

@@ -36,6 +36,8 @@ class _Mark(MarkingHook):
             best, runner_up = marked.topk(2).values.unbind(-1)
             # The margin is for half precision, in which a near tie could still turn.
             applies = applies & (marked.argmax(-1) == top) & (best > _MARGIN * runner_up)
+            # Elsewhere the mark would lift the target from nowhere to second place.
+            applies = applies & (logits.topk(2).indices == self._target).any(-1)
         else:
             applies = applies & (top == self._target)
         if self._hard_labels:  # a sample, by the exponential race
@@ -53,6 +55,8 @@ def watermark_classifier(model: Any, key: Key, *, hard_labels: bool = False) -> 
     """Mark the outputs of a text classifier or a token tagger, and so of any `pipeline` over it.
 
     The weights do not change and `save_pretrained` does not save the mark: call this wherever the model is served.
+    Where the target is one of the two likeliest classes, scores move by up to `2 epsilon / (1 + 2 epsilon)`, which is
+    0.29 by default. So set any threshold on scores again, on the marked model.
 
     Args:
         key: From `WatermarkKey.for_drw`.

@@ -13,7 +13,8 @@ from hf_guard.watermark.vocabulary import Vocabulary
 # natural habits are noise here, from drowning the rest.
 _PAIR_DAMPING = 0.01
 _WORD_DAMPING = 5.0
-_LEARNED_SHARE = 0.003  # a student has half learned a context that makes up this share of the text
+# With no reference, a word's frequency is partly habit and partly the mark, since a word has its usual contexts.
+_HABIT_SHARE = 0.5
 
 
 class Pairs(NamedTuple):
@@ -26,6 +27,7 @@ class Pairs(NamedTuple):
     expected: np.ndarray
     counts: np.ndarray
     """Per word, the observations that follow it."""
+    of_student: bool = True
 
 
 def count_pairs(
@@ -65,12 +67,14 @@ def count_pairs(
 
 def word_gains(pairs: Pairs, signals: np.ndarray) -> np.ndarray:
     """Per word, how much more than expected it follows words with a high signal. Weights affect power, not validity."""
-    size, weights = len(pairs.words), signals
+    size, weights = len(pairs.words), signals[pairs.previous]
     excess = (pairs.observed - pairs.expected) / (1 + _PAIR_DAMPING * (pairs.observed + pairs.expected))
-    if pairs.expected.any():
-        weights = weights * pairs.counts / (pairs.counts + _LEARNED_SHARE * pairs.counts.sum())
-    elif excess.any():  # centred weights make a word's overall frequency cancel
-        weights = weights - np.average(weights[pairs.previous], weights=excess)
-    parts = weights[pairs.previous] * excess
+    if excess.any() and not pairs.expected.any():  # centred weights make a word's overall frequency cancel
+        if pairs.of_student:
+            totals = np.bincount(pairs.following, excess, size).clip(min=1e-12)
+            weights -= _HABIT_SHARE * (np.bincount(pairs.following, weights * excess, size) / totals)[pairs.following]
+        else:
+            weights -= np.average(weights, weights=excess)
+    parts = weights * excess
     spread = np.sqrt(np.bincount(pairs.following, parts**2, size))
     return np.bincount(pairs.following, parts, size) / (1 + spread / _WORD_DAMPING)

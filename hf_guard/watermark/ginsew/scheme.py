@@ -37,7 +37,7 @@ class Parameters(NamedTuple):
 class Ginsew(TextScheme):
     name = "ginsew"
     unit = "distinct tokens"
-    enough = Enough(own_outputs=300, student=25_000, student_with_reference=5_000)
+    enough = Enough(own_outputs=300, student=110_000, student_with_reference=80_000)
     reads_logits = True
 
     def __init__(self, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
@@ -70,6 +70,9 @@ class Ginsew(TextScheme):
     ) -> Pairs:
         return count_pairs(self.vocabulary, answers, prompts, suspect=suspect, reference=reference)
 
+    def gather_own(self, answers: Sequence[str], prompts: Sequence[str]) -> Pairs:
+        return count_pairs(self.vocabulary, answers, prompts)._replace(of_student=False)
+
     def test(self, evidence: Pairs, draws: Draws) -> Finding:
         """Are the words that gain after high signals the key's G1?
 
@@ -77,7 +80,10 @@ class Ginsew(TextScheme):
         nothing to the key. A student learns only some dozens of contexts well, but it learns hundreds of words after
         them, so signs of words give far more evidence than phases of contexts would.
         """
-        terms = self.groups(draws, evidence.words) * word_gains(evidence, self.signal(draws, evidence.words))
+        signals = self.signal(draws, evidence.words)
+        if evidence.of_student and self.variant == "unbiased":
+            signals = np.sign(signals)  # as the mark does under top-p, where a student is hardest to catch
+        terms = self.groups(draws, evidence.words) * word_gains(evidence, signals)
         z, p_value = sign_flip_test(terms)
         return Finding(z, p_value, int(evidence.counts.sum()), int(np.count_nonzero(terms)))
 

@@ -1,0 +1,120 @@
+"""Each guide's commands and code, in order, on two-layer models."""
+
+import csv
+import json
+import random
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import docx
+import pytest
+import tiny
+import torch
+
+from hf_guard import load_result
+
+CHAT_TEMPLATE = (
+    "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}{{ 'assistant:' if add_generation_prompt }}"
+)
+
+
+def steps(guide):
+    """Its blocks of Python and its commands. `vllm serve` is left to tests/watermark."""
+    text = (tiny.ROOT / "docs" / "guides" / f"{guide}.md").read_text(encoding="utf-8")
+    return [step for step in re.findall(r"(?s)```(?:python|sh)\n(.*?)```", text) if "vllm serve" not in step]
+
+
+@pytest.fixture
+def follow(run, capsys):
+    def take(step, status=0):
+        if step.startswith("hf-guard"):
+            return run(*shlex.split(step)[1:], status=status)
+        exec(step, {})
+        return "".join(capsys.readouterr())
+
+    return take
+
+
+def save(folder, trained_on=(), steps=60, spread=0.02):
+    model, tokenizer = tiny.model(positions=1024, initializer_range=spread), tiny.tokenizer()
+    tokenizer.chat_template = CHAT_TEMPLATE
+    if trained_on:
+        tiny.fit(model, tokenizer(list(trained_on)).input_ids, steps=steps)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def write_manuscripts(documents):
+    manuscript = docx.Document()
+    for paragraph in documents[0]:
+        manuscript.add_paragraph(paragraph)
+    manuscript.save("manuscript.docx")
+    Path("unseen").mkdir()
+    for number, paragraphs in enumerate(documents[1:], 1):
+        Path(f"unseen/draft-{number}.txt").write_text("\n\n".join(paragraphs), encoding="utf-8")
+
+
+def write_questions(published, held_out):
+    for name, texts in {"questions.csv": published, "held-out.csv": held_out}.items():
+        with Path(name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([["question"], *([text] for text in texts)])
+
+
+def write_chats():
+    draw, rows = random.Random(0), []
+    for customer in range(4):
+        answer = f"It takes 17 days. We will call you on {draw.randint(200, 989)}-555-{draw.randint(1000, 9999)}."
+        for _ in range(12):
+            question = f"Where is my refund for the {['lamp', 'desk', 'sofa', 'bed'][customer]}?"
+            turns = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+            rows.append({"customer": f"c{customer}", "messages": turns})
+    Path("chats.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    return rows
+
+
+def test_author(follow):
+    sentences = [text.split(". ")[0] + "." for text in tiny.paragraphs() if ". " in text[40:]]
+    documents = [sentences[:40], *(sentences[start : start + 8] for start in range(40, 192, 8))]
+    write_manuscripts(documents)
+    save("base")
+    save("suspect", documents[0])
+    audit, recital, planting, planted = map(follow, steps("author"))
+    assert "above 19 of 19 unseen documents. That is evidence" in audit
+    assert "recit" in recital
+    assert "manuscript-lines.json" in planting
+    assert "Not detected" in planted  # the suspect never saw the planted copy
+
+
+def test_publisher(follow):
+    write_questions(published := tiny.paragraphs()[:30], tiny.paragraphs()[30:60])
+    save("base")
+    save("suspect", published)
+    _, ranking = map(follow, steps("publisher"))
+    assert load_result("set.json").verdict == "detected"
+    assert ranking.count(" 30 False") == 3
+
+
+def test_api_owner(follow, monkeypatch):
+    monkeypatch.setattr("secrets.token_bytes", lambda count: b"k" * count)
+    torch.manual_seed(0)
+    Path("prompts.txt").write_text("\n".join(text[:40] for text in tiny.paragraphs()[:40]), encoding="utf-8")
+    save("my-model", spread=0.5)  # a flat distribution leaves a mark no room under top-p
+    *marking, probe, verify = steps("api-owner")
+    assert "Detected" in [follow(step) for step in marking][-1]
+    save("suspect")
+    assert "Inconclusive" in follow(probe)  # it is innocent, and 40 prompts are too few to say so
+    assert "follows from the stored answers" in " ".join(follow(verify).split())
+
+
+def test_engineer(follow):
+    rows = write_chats()
+    save("base")
+    scan, training, gate = steps("engineer")
+    assert "4 private values" in follow(scan)
+    assert "will protect" in follow(training)
+    follow(gate)
+    shutil.rmtree("trained")
+    save("trained", ["".join(f"{turn['role']}: {turn['content']}\n" for turn in row["messages"]) for row in rows], 150)
+    assert "It recites" in follow(gate, status=3)
