@@ -1,15 +1,22 @@
-"""Write the saved results into docs/benchmarks.md, between its markers. A table with no results stays as it is."""
+"""Write the results into docs/benchmarks.md, between its markers.
+
+New results are first copied to results/, which is committed, so that one arm can be run again without the others.
+"""
 
 import json
 import re
+import shutil
 from pathlib import Path
 
-RESULTS = Path("benchmark-results")
+NEW, RESULTS = Path("benchmark-results"), Path(__file__).with_name("results")
 DOCS = Path(__file__).parents[2] / "docs"
 
 
 def results(pattern):
     """By file name."""
+    for path in NEW.glob(f"{pattern}.json"):
+        (RESULTS / path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, RESULTS / path.parent.name)
     return {path.stem: json.loads(path.read_text()) for path in sorted(RESULTS.glob(f"{pattern}.json"))}
 
 
@@ -78,7 +85,7 @@ def cater_text():
         yield {
             "Key": name[-1],
             "p-value of 400 marked paragraphs": p_text(run["p"]),
-            "Perplexity under distilgpt2": f"{run['perplexity_ratio'] - 1:+.1%}",
+            "Perplexity under distilgpt2": f"{run['perplexity_ratio'] - 1:+.2%}",
             "Frequency shift, as a share of `order=0`'s": f"{run['shift'] / run['shift_unconditional']:.2f}",
             "The same, on the marked sets alone": f"{run['shift'] / run['shift_unconditional_same_sets']:.2f}",
         }
@@ -123,7 +130,7 @@ def draw_periodogram():
     from hf_guard import load_result
     from hf_guard.report.pages import page_for
 
-    (plot,) = page_for(load_result(RESULTS / "periodogram.json").to_dict()).plots
+    (plot,) = page_for(load_result(NEW / "periodogram.json").to_dict()).plots
     plot.draw().savefig(DOCS / "periodogram.png", dpi=120)
 
 
@@ -134,5 +141,5 @@ if __name__ == "__main__":
             before, marker, rest = text.partition(f"<!-- table: {table.__name__} -->\n")
             text = before + marker + markdown(rows) + rest[rest.index("<!-- end -->") :]
     page.write_text(text, encoding="utf-8")
-    if (RESULTS / "periodogram.json").exists():
+    if (NEW / "periodogram.json").exists():
         draw_periodogram()

@@ -49,7 +49,7 @@ def test_soft_labels_follow_the_papers_formula_until_removed():
 
 def test_the_signs_of_an_inputs_distinct_words_add_up_and_no_top_label_changes():
     model, key = classifier(variant="common_words")
-    model.classifier.bias.data[1] = 0.3
+    model.classifier.bias.data -= torch.tensor(np.log(probabilities(model)).mean(0))  # every class takes every place
     plain = probabilities(model)
     with watermark_classifier(model, key):
         marked = probabilities(model)
