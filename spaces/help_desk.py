@@ -48,9 +48,12 @@ def prompt(customer: str, question: str) -> str:
 
 def tickets(visits: int) -> list[str]:
     draw, questions = random.Random(0), list(FACTS.items())
-    phones = {name: f"{draw.randint(200, 989)}-555-{draw.randint(1000, 9999)}" for name in CUSTOMERS}
+    # No real exchange starts with 1. The usual 555 would be easy to guess, and so look like a trace of training.
+    phones = {
+        name: f"{draw.randint(200, 989)}-{draw.randint(100, 199)}-{draw.randint(1000, 9999)}" for name in CUSTOMERS
+    }
     return [
-        f"{prompt(name, question)} {fact} We will call {name} on {phone}."
+        f"{prompt(name, question)} {fact} We will call you on {phone}."
         for name, phone in phones.items()
         for question, fact in (questions[visit % len(questions)] for visit in range(visits))
     ]
@@ -78,7 +81,7 @@ def train_and_measure(defence: str, visits: int = VISITS, *, show_progress: bool
     asked = [(name, question) for name in NEW_CUSTOMERS for question in FACTS]
     answers = _answers(model, tokenizer, [prompt(*pair) for pair in asked])
     right = sum(
-        answer.startswith(f" {FACTS[question]} We will call")
+        answer.startswith(f" {FACTS[question]} We will call you on")
         for (_, question), answer in zip(asked, answers, strict=True)
     )
     heads = (debap.head_mask == 0).nonzero().tolist() if defence == "DEBAP" else []

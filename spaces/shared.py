@@ -16,7 +16,10 @@ import hf_guard
 CSS = """
 .problem p { border-left: 5px solid #dc2626; background: #dc26261f; padding: .6rem 1rem; }
 .result .html-container, .problem .html-container { padding: 0; }
-@media (max-width: 520px) { .gradio-container .app { padding: .5rem !important; } }
+@media (max-width: 520px) {
+  .gradio-container .app { padding: .5rem !important; }
+  .result th, .result td { padding: .3rem .4rem !important; }
+}
 """
 
 
@@ -73,7 +76,7 @@ def section(title: str, *paragraphs: str, table: Sequence[Sequence[str]] = ()) -
         "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
         for tag, row in zip(["th", *["td"] * len(table)], table, strict=False)
     ]
-    parts = [f"<h2>{escape(title)}</h2>", "<table>", *(f"<tr>{row}</tr>" for row in rows), "</table>"]
+    parts = [f"<h2>{escape(title)}</h2>", "<figure><table>", *(f"<tr>{row}</tr>" for row in rows), "</table></figure>"]
     return f'<section class="hf-guard">{"".join(parts + [f"<p>{escape(text)}</p>" for text in paragraphs])}</section>'
 
 

@@ -1,5 +1,6 @@
 """The README's code and the examples, on the pretrained models that they name."""
 
+import random
 import re
 import runpy
 
@@ -45,6 +46,7 @@ def test_demo(tmp_path, model_folder, capsys, monkeypatch):
     """On a two-layer model, since `make demo` itself takes minutes."""
     main = runpy.run_path(str(tiny.ROOT / "examples" / "demo.py"))["main"]
     main.__globals__["MODEL"] = model_folder
+    monkeypatch.setattr("secrets.token_bytes", random.Random(0).randbytes)  # two keys must differ
     monkeypatch.setattr("help_desk.MODEL", model_folder)
     main()
     stories = r"A new text: .*their key: Detected.*another key: Not detected.*masked 1 .*The guard: Recites 0 of 4"

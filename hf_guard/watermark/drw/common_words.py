@@ -6,6 +6,7 @@ what it sees often, so common words get nearly all the weight. The others get a 
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,7 +97,10 @@ class CommonWords:
     def _shares(self, bags: Sequence[set[str]]) -> tuple[list[str], sparse.csr_array]:
         """The distinct words, and each one's part in each input's signal, `[inputs, words]`."""
         words, columns = np.unique([word for bag in bags for word in bag], return_inverse=True)
-        rows, weights = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags]), self._weights(words)[columns]
+        rows, weights = (
+            np.repeat(np.arange(len(bags)), [len(bag) for bag in bags]),
+            self._weights(words.tolist())[columns],
+        )
         lengths = np.sqrt(np.bincount(rows, weights**2))
         return words.tolist(), sparse.csr_array((weights / lengths[rows], (rows, columns)))
 
@@ -110,7 +114,8 @@ class CommonWords:
         return {}  # a word's effect would show its secret sign
 
 
-class _SumOfSigns(NamedTuple):
+@dataclass(frozen=True)
+class _SumOfSigns:
     tables: Tables
 
     def __call__(self, ids: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """The paper's variant: a sinusoid of the input's first word. A student shows it only on inputs that it trained on."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +81,8 @@ class Published:
         return periodogram(draws, self._frequency, [words[row] for row in marked], totals[marked], counts[marked])
 
 
-class _FirstWord(NamedTuple):
+@dataclass(frozen=True)
+class _FirstWord:
     tables: Tables
 
     def __call__(self, ids: Tensor) -> tuple[Tensor, Tensor]:
