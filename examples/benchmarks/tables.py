@@ -109,7 +109,7 @@ def drw():
 
 def innocents():
     def cell(run):
-        return "{}, {}".format(*run["accused"]) + f" ({run['looks']} looks)"
+        return "{}, {}".format(*run["accused"]) + f" (looks: {run['looks']})"
 
     for name, run in results("innocent/*").items():
         yield {

@@ -57,7 +57,7 @@ class Effects(NamedTuple):
 
 
 class CommonWords:
-    enough = Enough(own_outputs=300, student=4_000, student_with_reference=2_000)
+    enough = Enough(own_outputs=300, student=16_000, student_with_reference=8_000)
     student_advice = "A student that learned from labels alone, or from few of your outputs, may not show DRW."
     keeps_top_label = True
 
