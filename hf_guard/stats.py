@@ -1,6 +1,7 @@
 """p-values, ROC figures and intervals, as pure functions."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,15 +44,24 @@ def choice_test(scores: Sequence[ArrayLike], chosen: Sequence[int]) -> tuple[flo
     the test valid.
     """
     rows = [np.asarray(row, dtype=float) for row in scores]
-    deviation = np.sqrt(sum(row.var() for row in rows))
-    if deviation < 1e-12:
+    sizes = np.array([len(row) for row in rows], dtype=int)
+    if not len(rows):
         return 0.0, 1.0
-    distribution, observed, excess = np.ones(1), 0, 0.0
-    for row, pick in zip(rows, chosen, strict=True):
-        grid = np.rint((row - row.min()) * 200 / deviation).astype(int)
-        distribution = np.convolve(distribution, np.bincount(grid) / len(row))
-        observed, excess = observed + grid[pick], excess + row[pick] - row.mean()
-    return float(excess / deviation), float(np.clip(distribution[observed:].sum(), SMALLEST_P, 1))
+    standard, grid, distribution = _on_a_grid(np.concatenate(rows).tobytes(), sizes.tobytes())
+    picks = sizes.cumsum() - sizes + np.asarray(chosen)
+    return float(standard[picks].sum()), float(np.clip(distribution[grid[picks].sum() :].sum(), SMALLEST_P, 1))
+
+
+@lru_cache(maxsize=1)  # each of a key's customers is tested on the same scores
+def _on_a_grid(scores: bytes, sizes: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All rows' scores, standardised; their places on the grid; and the distribution of a sum of those."""
+    rows = np.split(np.frombuffer(scores), np.frombuffer(sizes, int).cumsum()[:-1])
+    deviation = np.sqrt(sum(row.var() for row in rows))
+    scale = 0.0 if deviation < 1e-12 else 1 / deviation
+    grids, distribution = [np.rint((row - row.min()) * 200 * scale).astype(int) for row in rows], np.ones(1)
+    for grid in grids:
+        distribution = np.convolve(distribution, np.bincount(grid) / len(grid))
+    return np.concatenate([(row - row.mean()) * scale for row in rows]), np.concatenate(grids), distribution
 
 
 def z_needed(alpha: float) -> float:
