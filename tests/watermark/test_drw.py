@@ -163,3 +163,19 @@ def test_mistakes_are_named():
         detect_watermark(["LABEL_1"], key)
     with pytest.raises(ValueError, match=r"outputs\[0\]"):
         detect_watermark(["maybe"], key, prompts=["a text"])
+
+
+def test_a_students_wrong_labels_do_not_hide_the_mark():
+    model, key = classifier(variant="common_words")
+    model.classifier.bias.data[1] = 4
+    plain = probabilities(model).tolist()
+    watermark_classifier(model, key)
+    marked = probabilities(model)
+    wrong = np.random.default_rng(0).random(len(marked)) < 0.6
+    marked[wrong] = [1, 0, 0]
+
+    def found(rows):
+        inputs, said, expected = ([own[row] for row in rows] for own in (TEXTS, marked.tolist(), plain))
+        return detect_distillation(lambda _: said, key, inputs, reference_model=lambda _: expected).p_value
+
+    assert found(range(len(marked))) == found(np.flatnonzero(~wrong)) < 1e-6

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
+from scipy import sparse, special
 from torch import Tensor
 
 from hf_guard.checks import check_texts
@@ -30,7 +30,7 @@ can would been there up out if do what about into than very"""
 _COMMON_WORDS, _FEWEST_TEXTS = 72, 200
 _RARE_WEIGHT = 0.1
 # Chosen on a tuning key that no published figure uses. They affect power, not validity.
-_RIDGE, _HALF_TRUSTED = 5.0, 20.0
+_RIDGE, _HALF_TRUSTED = 10.0, 50.0
 _TESTED_WORDS = 1000
 
 
@@ -75,18 +75,25 @@ class CommonWords:
     def gather(self, outputs: Outputs, reference: Outputs | None) -> Effects:
         """A ridge regression on the inputs' words, of what the task does not explain."""
         places = [place for place in outputs if reference is None or place in reference]
+        if reference is not None and not are_labels(outputs):
+            # The mark turns no top label, so another label is the student's mistake, and far larger than the mark.
+            places = [place for place in places if outputs[place].argmax() == reference[place].argmax()]
         bags = {place: set(words) for place, words in zip(places, words_at(self._vocabulary, places), strict=True)}
         if not (bags := {place: bag for place, bag in bags.items() if bag}):
             return Effects([], np.zeros(0), 0)
         probabilities = np.array([outputs[place] for place in bags])
         if reference is not None:
-            task = np.array([reference[place][self._target] for place in bags])
+            expected = np.array([reference[place][self._target] for place in bags])
+            task, scales = [expected, special.logit(expected.clip(1e-6, 1 - 1e-6))], np.ones(len(bags))
         else:  # the mark leaves the top label alone, unless a label is all there is
-            task = (probabilities.argmax(1) == self._target) * (not are_labels(outputs))
-        known, response = np.column_stack([np.ones(len(bags)), task]), probabilities[:, self._target]
+            task = [(probabilities.argmax(1) == self._target) * (not are_labels(outputs))]
+            scales = _sureness(probabilities)
+        known = np.column_stack([np.ones(len(bags)), *task]) * scales[:, None]
+        response = probabilities[:, self._target] * scales
         unexplained = np.round(response - known @ np.linalg.lstsq(known, response)[0], 9)
 
         words, shares = self._shares(list(bags.values()))
+        shares = sparse.diags_array(scales) @ shares
         exposure = shares.power(2).sum(0)
         kept = np.argsort(-exposure, kind="stable")[:_TESTED_WORDS]
         shares, exposure = shares[:, kept], exposure[kept]
@@ -112,6 +119,13 @@ class CommonWords:
 
     def illustrate(self, evidence: Effects, draws: Draws) -> dict[str, Any]:
         return {}  # a word's effect would show its secret sign
+
+
+def _sureness(probabilities: np.ndarray) -> np.ndarray:
+    """Each output's scale in a weighted regression. Near a tie, the task's noise hides the mark."""
+    runner_up, best = np.sort(probabilities)[:, -2:].T
+    margins = best - runner_up + 1e-9
+    return np.sqrt(margins / margins.mean())
 
 
 @dataclass(frozen=True)
