@@ -38,9 +38,14 @@ EASY = (
     "ahead too. So the rank is no sign of training. Use unseen documents that are as plain as it is."
 )
 _SENTENCE_WORDS = 50
+_SENTENCE_LEAD = 3.5  # standard deviations of the unseen documents' scores
+NARROW_LEAD = (
+    "But in so few words, stock phrases alone can give a lead of this size. Give every document "
+    f"{_SENTENCE_WORDS} words or more, or audit many sentences as a set."
+)
 ONE_SENTENCE = (
-    "But in so few words, stock phrases alone can rank first, and a difference in style cannot be checked. Rely on "
-    "this only if it and the unseen documents were drawn at random from one source."
+    "But in so few words, a difference in style cannot be checked. Rely on this only if the unseen documents are "
+    "written as it is."
 )
 REFUSALS = (
     "But the model left some questions about the unseen documents unanswered, and right answers to those would undo "
@@ -98,6 +103,11 @@ class Ranking:
         usual = np.median(sizes)
         return [document for document, size in zip(documents, sizes, strict=True) if 4 * size < usual]
 
+    @cached_property
+    def _reads_one_sentence(self) -> bool:
+        """Every document gives only as much text as the shortest."""
+        return min(count_words(document.text) for document in [*self.suspects, *self.controls]) < _SENTENCE_WORDS
+
     def judge(self, row: int, method: str) -> tuple[Verdict, str]:
         if isinstance(found := self.measured[method], str):
             return "inconclusive", found
@@ -108,7 +118,7 @@ class Ranking:
         if self.corrected[row, method] <= self.alpha:
             if doubt := self._doubt(row, method, found):
                 return "inconclusive", f"{rank}. {doubt}"
-            caution = f" {ONE_SENTENCE}" * (count_words(self.suspects[row].text) < _SENTENCE_WORDS)
+            caution = f" {ONE_SENTENCE}" * self._reads_one_sentence
             return "detected", f"{rank}. That is evidence that the model was trained on it.{caution}"
         if found.blind:
             return "inconclusive", found.blind
@@ -156,7 +166,9 @@ class Ranking:
         lead = standardised(np.array(found.scores[row]), self.control_scores[method])
         leads_too = standardised(ease[0], ease[1:]).max() >= EXPLAINING_SHARE * lead > 0
         ranks_too = rank_p_value(own, others) <= self.alpha and not found.has_reference
-        return EASY if leads_too or ranks_too else None
+        if leads_too or ranks_too:
+            return EASY
+        return NARROW_LEAD if self._reads_one_sentence and lead < _SENTENCE_LEAD else None
 
 
 def judge_documents(ranking: Ranking) -> list[DetectionResult]:

@@ -98,7 +98,7 @@ def test_a_known_text_among_its_own_kind_is_still_found():
 def test_a_detection_of_one_sentence_says_when_to_rely_on_it():
     text, *others = KINDS["narration"]
     result = detect_training_data(Reader([text]), text, unseen_documents=dict(enumerate(others)))
-    assert (result.verdict, "drawn at random from one source" in result.summary) == ("detected", True)
+    assert (result.verdict, "difference in style cannot be checked" in result.summary) == ("detected", True)
 
 
 def test_ease_is_the_log_frequency_of_words_that_do_not_repeat():
@@ -116,3 +116,25 @@ def test_ease_is_measured_in_the_documents_language():
     assert ease[0, 0] > -10 > ease[1, 0]
     assert any("language" in found for found in differences(KINDS["narration"][0], KINDS["german"][:19]))
     assert not any("language" in found for text in KINDS["german"] for found in differences(text, KINDS["german"]))
+
+
+class KnowsPhrases(Reader):
+    """It finds household sentences easier than their words are, and has seen none of them."""
+
+    def log_probabilities(self, texts):
+        stock = [any(text[:30] in own for own in KINDS["household"]) for text in texts]
+        return [
+            row * (0.72 if is_stock else 1)
+            for row, is_stock in zip(super().log_probabilities(texts), stock, strict=True)
+        ]
+
+
+def test_a_sentence_with_a_narrow_lead_is_not_accused():
+    narrow = []
+    for text in KINDS["household"]:
+        result = detect_training_data(KnowsPhrases(), text, unseen_documents=KINDS["formal"][:19], method="loss")
+        scores = result.details["unseen_scores"]
+        if max(scores) < result.statistic < np.mean(scores) + 3 * np.std(scores):
+            narrow.append(result)
+    assert {result.verdict for result in narrow} == {"inconclusive"}
+    assert sum("Give every document 50 words" in result.summary for result in narrow) >= 3
