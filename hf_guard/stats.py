@@ -48,7 +48,7 @@ def choice_test(scores: Sequence[ArrayLike], chosen: Sequence[int]) -> tuple[flo
     if not len(rows):
         return 0.0, 1.0
     standard, grid, distribution = _on_a_grid(np.concatenate(rows).tobytes(), sizes.tobytes())
-    picks = sizes.cumsum() - sizes + np.asarray(chosen)
+    picks = [start + pick for start, pick in zip(sizes.cumsum() - sizes, chosen, strict=True)]
     return float(standard[picks].sum()), float(np.clip(distribution[grid[picks].sum() :].sum(), SMALLEST_P, 1))
 
 

@@ -103,10 +103,9 @@ class Ranking:
         usual = np.median(sizes)
         return [document for document, size in zip(documents, sizes, strict=True) if 4 * size < usual]
 
-    @cached_property
-    def _reads_one_sentence(self) -> bool:
-        """Every document gives only as much text as the shortest."""
-        return min(count_words(document.text) for document in [*self.suspects, *self.controls]) < _SENTENCE_WORDS
+    def _reads_one_sentence(self, row: int) -> bool:
+        own, *_ = self.sampling.excerpts([self.suspects[row], *self.controls])
+        return count_words(" ".join(own)) < _SENTENCE_WORDS
 
     def judge(self, row: int, method: str) -> tuple[Verdict, str]:
         if isinstance(found := self.measured[method], str):
@@ -118,7 +117,7 @@ class Ranking:
         if self.corrected[row, method] <= self.alpha:
             if doubt := self._doubt(row, method, found):
                 return "inconclusive", f"{rank}. {doubt}"
-            caution = f" {ONE_SENTENCE}" * self._reads_one_sentence
+            caution = f" {ONE_SENTENCE}" * self._reads_one_sentence(row)
             return "detected", f"{rank}. That is evidence that the model was trained on it.{caution}"
         if found.blind:
             return "inconclusive", found.blind
@@ -168,7 +167,7 @@ class Ranking:
         ranks_too = rank_p_value(own, others) <= self.alpha and not found.has_reference
         if leads_too or ranks_too:
             return EASY
-        return NARROW_LEAD if self._reads_one_sentence and lead < _SENTENCE_LEAD else None
+        return NARROW_LEAD if lead < _SENTENCE_LEAD and self._reads_one_sentence(row) else None
 
 
 def judge_documents(ranking: Ranking) -> list[DetectionResult]:

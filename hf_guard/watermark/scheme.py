@@ -19,6 +19,8 @@ class Finding(NamedTuple):
     observations: int
     terms: int
     """The independent draws of the key that the test rests on."""
+    blind: str | None = None
+    """Why finding nothing in this evidence would mean nothing."""
 
 
 class Enough(NamedTuple):

@@ -64,6 +64,8 @@ class Case:
         named = {name: corrected[row] for row in found if (name := keys[row][0]) is not None}
         best = findings[order[0]]._replace(p_value=corrected[order[0]])
         verdict, summary = self._in_words(best, outputs, enough, student, len(named))
+        if best.blind and verdict != "detected":
+            verdict, summary = "inconclusive", f"{summary} {best.blind}"
         details = self.scheme.illustrate(evidence, keys[order[0]][1]) | {"wrong_key": self._under_wrong_key(evidence)}
         details["p_value_limit"] = limits[order[0]]
         details |= {"customers": list(named), "customer_p_values": list(named.values())}

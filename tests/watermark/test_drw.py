@@ -157,8 +157,9 @@ def test_mistakes_are_named():
     watermark_classifier(model, key)
     with pytest.raises(ValueError, match="already marked"):
         watermark_classifier(model, key)
-    with pytest.raises(ValueError, match="reference_model is marked"):
-        detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER, reference_model=model)
+    for marked in (model, pipeline("text-classification", model, tokenizer=TOKENIZER, device="cpu")):
+        with pytest.raises(ValueError, match="reference_model is marked"):
+            detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER, reference_model=marked)
     with pytest.raises(ValueError, match="prompts="):
         detect_watermark(["LABEL_1"], key)
     with pytest.raises(ValueError, match=r"outputs\[0\]"):
@@ -179,3 +180,28 @@ def test_a_students_wrong_labels_do_not_hide_the_mark():
         return detect_distillation(lambda _: said, key, inputs, reference_model=lambda _: expected).p_value
 
     assert found(range(len(marked))) == found(np.flatnonzero(~wrong)) < 1e-6
+
+
+def test_labels_alone_never_reassure():
+    model, key = classifier(variant="common_words")
+    watermark_classifier(model, key)
+    result = detect_watermark(probabilities(model).argmax(1).tolist(), key, prompts=TEXTS)
+    assert (result.verdict, "hard_labels=True" in result.summary) == ("inconclusive", True)
+
+
+def test_only_inputs_that_can_be_marked_count_as_evidence():
+    model = tiny.model("bert", auto="AutoModelForSequenceClassification", num_labels=20)
+    key = WatermarkKey.for_drw(model, tokenizer=TOKENIZER)
+    outputs = np.random.default_rng(0).dirichlet(np.ones(20), 600)
+    result = detect_watermark(outputs.tolist(), key, prompts=TEXTS[:600])
+    assert result.num_samples == (np.argsort(-outputs)[:, :2] == 0).sum() < 100
+    assert result.verdict != "not_detected"
+
+
+def test_classes_in_another_order_are_named():
+    model, key = classifier(variant="common_words")
+    plain = probabilities(model)
+    result = detect_distillation(
+        lambda _: plain[:, [1, 2, 0]].tolist(), key, TEXTS, reference_model=lambda _: plain.tolist()
+    )
+    assert (result.verdict, "in the key's order" in result.summary) == ("inconclusive", True)

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from hf_guard.checks import check_texts
 from hf_guard.stats import choice_test
-from hf_guard.watermark.drw.evidence import Outputs, are_labels, words_at
+from hf_guard.watermark.drw.evidence import Outputs, Place, are_labels, words_at
 from hf_guard.watermark.drw.variant import Signal
 from hf_guard.watermark.key import Draws
 from hf_guard.watermark.processor import Tables, lookup
@@ -32,6 +32,14 @@ _RARE_WEIGHT = 0.1
 # Chosen on a tuning key that no published figure uses. They affect power, not validity.
 _RIDGE, _HALF_TRUSTED = 10.0, 50.0
 _TESTED_WORDS = 1000
+_ONLY_LABELS = (
+    "But these are labels alone, and the mark changes none unless it was made with hard_labels=True. Test class "
+    "probabilities if you can get them."
+)
+_OTHER_LABELS = (
+    "The suspect and the reference give different labels to most inputs, and those were left out. Check that the "
+    "suspect's classes are in the key's order."
+)
 
 
 def common_words(vocabulary: Vocabulary, texts: Sequence[str] | None) -> list[str]:
@@ -54,11 +62,15 @@ class Effects(NamedTuple):
     words: list[str]
     sizes: np.ndarray
     outputs: int
+    blind: str | None
 
 
 class CommonWords:
     enough = Enough(own_outputs=300, student=16_000, student_with_reference=8_000)
-    student_advice = "A student that learned from labels alone, or from few of your outputs, may not show DRW."
+    student_advice = (
+        "A student that learned from labels alone, or from few of your outputs, may not show DRW. Nor does one whose "
+        "classes are in another order than the key's."
+    )
     keeps_top_label = True
 
     def __init__(self, vocabulary: Vocabulary, target: int, common: Sequence[str]) -> None:
@@ -74,13 +86,10 @@ class CommonWords:
 
     def gather(self, outputs: Outputs, reference: Outputs | None) -> Effects:
         """A ridge regression on the inputs' words, of what the task does not explain."""
-        places = [place for place in outputs if reference is None or place in reference]
-        if reference is not None and not are_labels(outputs):
-            # The mark turns no top label, so another label is the student's mistake, and far larger than the mark.
-            places = [place for place in places if outputs[place].argmax() == reference[place].argmax()]
+        places, blind = _telling_places(outputs, reference, self._target)
         bags = {place: set(words) for place, words in zip(places, words_at(self._vocabulary, places), strict=True)}
         if not (bags := {place: bag for place, bag in bags.items() if bag}):
-            return Effects([], np.zeros(0), 0)
+            return Effects([], np.zeros(0), 0, blind)
         probabilities = np.array([outputs[place] for place in bags])
         if reference is not None:
             expected = np.array([reference[place][self._target] for place in bags])
@@ -99,7 +108,7 @@ class CommonWords:
         shares, exposure = shares[:, kept], exposure[kept]
         effects = np.linalg.solve((shares.T @ shares).toarray() + _RIDGE * np.eye(len(kept)), shares.T @ unexplained)
         sizes = effects * np.sqrt(exposure / (exposure + _HALF_TRUSTED))
-        return Effects([words[column] for column in kept], sizes, len(bags))
+        return Effects([words[column] for column in kept], sizes, len(bags), blind)
 
     def _shares(self, bags: Sequence[set[str]]) -> tuple[list[str], sparse.csr_array]:
         """The distinct words, and each one's part in each input's signal, `[inputs, words]`."""
@@ -115,10 +124,24 @@ class CommonWords:
         """If the outputs owe nothing to the key, each word's sign is a fair coin, whatever its effect is."""
         positive = signs(draws, evidence.words) > 0
         z, p_value = choice_test(list(np.outer(evidence.sizes, [-1, 1])), positive.astype(int).tolist())
-        return Finding(z, p_value, evidence.outputs, int(np.count_nonzero(evidence.sizes)))
+        return Finding(z, p_value, evidence.outputs, int(np.count_nonzero(evidence.sizes)), evidence.blind)
 
     def illustrate(self, evidence: Effects, draws: Draws) -> dict[str, Any]:
         return {}  # a word's effect would show its secret sign
+
+
+def _telling_places(outputs: Outputs, reference: Outputs | None, target: int) -> tuple[list[Place], str | None]:
+    """The outputs that can show the mark, and why those may show nothing even so."""
+    places = [place for place in outputs if reference is None or place in reference]
+    if are_labels(outputs):
+        return places, _ONLY_LABELS
+    blind = None
+    if reference is not None:
+        # Marked probabilities keep their top label. Another one is the student's mistake, far larger than the mark.
+        agreed = [place for place in places if outputs[place].argmax() == reference[place].argmax()]
+        places, blind = agreed, _OTHER_LABELS if 2 * len(agreed) < len(places) else None
+    ranked = outputs if reference is None or are_labels(reference) else reference
+    return [place for place in places if (ranked[place] >= ranked[place][target]).sum() <= 2], blind
 
 
 def _sureness(probabilities: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ def _probabilities(output: Any, labels: list[str], row: int) -> np.ndarray:
 
     try:
         if isinstance(output, str | Integral):
-            return np.eye(len(labels))[index(output)]
+            return np.eye(1, len(labels), index(output))[0]
         entries = [output] if isinstance(output, Mapping) else list(output)
         if isinstance(entries[0], Mapping):
             scores = {index(entry["label"]): entry["score"] for entry in entries}

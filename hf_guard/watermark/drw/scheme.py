@@ -72,7 +72,9 @@ class Drw(Scheme):
         return self.rule.gather(read_outputs(self.labels, outputs, prompts), None)
 
     def probe(self, probe: Probe) -> Run:
-        if is_marked(probe.reference_model):
+        if is_marked(probe.reference_model) or is_marked(
+            getattr(probe.reference_model, "model", None)
+        ):  # or a pipeline's
             raise ValueError("reference_model is marked, which would cancel the evidence. Call remove() on its handle.")
         suspect, reference = open_classifier(probe.model), open_classifier(probe.reference_model)
         ask = partial(classify, self.vocabulary, self.labels, inputs=probe.prompts)
