@@ -15,6 +15,7 @@ from hf_guard.results import DetectionResult, Verdict
 from hf_guard.stats import controls_needed, holm, rank_p_value
 
 MOST_UNANSWERED = 0.2
+_DIFFERENCES_NAMED = 4
 CAVEATS = (
     "The p-value holds only if the unseen documents are truly unseen, are like the audited text in kind, period and "
     "source, and were chosen before any score was looked at.",
@@ -136,8 +137,10 @@ class Ranking:
                 f"{count}. Add {needed - count} more of the same kind that the model cannot have seen."
             )
         if mismatch := self._mismatch(row):
+            more = f"; and {len(mismatch) - _DIFFERENCES_NAMED} more" * (len(mismatch) > _DIFFERENCES_NAMED)
             return (
-                f"The document differs from the unseen ones in ways that need no model: {'; '.join(mismatch)}. "
+                "The part of the document that was read differs from the unseen ones in ways that need no model: "
+                f"{'; '.join(mismatch[:_DIFFERENCES_NAMED])}{more}. "
                 "Its rank could come from that alone. Use unseen documents that are more like it."
             )
         if of_controls := found.unanswered[len(self.suspects) :]:

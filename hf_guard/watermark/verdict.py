@@ -118,6 +118,7 @@ class Case:
         if seen < (needed := self._full_sample(enough)):
             missing = _MARGIN * needed - seen
             like_these = f", or {_roughly(outputs * missing / seen):,} more outputs like these" if seen else ""
+            like_these *= seen != outputs
             return "inconclusive", (
                 f"{near}There is too little evidence either way: {seen:,} {unit}. About {_roughly(missing):,} more are "
                 f"needed{like_these}, from new and varied prompts. Repeated text adds nothing."
