@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import CPU, articles, load, median_times, parser, saved, sentences, train
+from common import CPU, articles, load, parser, ratio, saved, sentences, timed, train
 from peft import LoraConfig, get_peft_model
 
 from hf_guard import Canaries, detect_planted_lines, detect_training_data, detect_training_set, score_membership
@@ -36,7 +36,7 @@ from hf_guard.stats import rank_p_value, rank_sum_p_value
 MODEL, TOKENS, DRAWS = "EleutherAI/pythia-70m", 384, 2000
 EASY_MODELS = {1: MODEL, 2: "HuggingFaceTB/SmolLM2-135M", 3: "openai-community/gpt2"}
 MISMATCHES = [("everyday", "literary"), ("everyday", "encyclopedia"), ("dialogue", "narration")]
-MISMATCHES += [("repetitive", "narration"), ("narration", "german"), ("german", "literary")]
+MISMATCHES += [("repetitive", "narration"), ("narration", "german"), ("german", "literary"), ("household", "formal")]
 PLANTINGS = [(8, 1), (16, 1), (16, 2)]  # lines, and copies of each
 
 
@@ -177,19 +177,20 @@ def planted(folder, seed):
 def questions(folder, seed):
     texts, model = random.Random(seed).sample(plain_sentences(folder, 10, 60), 1000), LocalModel(MODEL)
     model.log_probabilities(texts[:8])  # warms up
-    with tempfile.TemporaryDirectory() as cache:
-        runs = {
-            "scoring": partial(score_membership, model, texts),
-            "verdict": partial(detect_training_set, model, texts[:500], unseen_documents=texts[500:], cache_dir=cache),
-        }
-        seconds = median_times(runs, 1)
-    return seconds | {"ratio": seconds["verdict"] / seconds["scoring"]}
+
+    def verdict():
+        with tempfile.TemporaryDirectory() as cache:
+            detect_training_set(model, texts[:500], unseen_documents=texts[500:], cache_dir=cache)
+
+    seconds = timed({"scoring": partial(score_membership, model, texts), "verdict": verdict}, 3)
+    return ratio(seconds["verdict"], seconds["scoring"])
 
 
 if __name__ == "__main__":
     benchmarks = {run.__name__: run for run in (easy, one, lora, planted, questions)}
     arguments = parser(__doc__)
-    everything = [f"{name}:{seed}" for name in benchmarks for seed in range(1, 11 if name == "lora" else 4)]
+    seeds = {"lora": 10, "questions": 1}
+    everything = [f"{name}:{seed + 1}" for name in benchmarks for seed in range(seeds.get(name, 3))]
     arguments.add_argument("runs", nargs="*", default=everything)
     chosen = arguments.parse_args()
     for name, seed in (run.split(":") for run in chosen.runs):

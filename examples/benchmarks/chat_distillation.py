@@ -1,7 +1,7 @@
 """Steal a watermarked chat model with a student of another family, then try to catch it from its text.
 
 SmolLM2-135M-Instruct answers 1,200 requests at temperature 0.7 and top-p 0.9, with up to 40 tokens. pythia-70m trains
-on those answers for one epoch, and is asked 2,000 new requests. Name arms as MARK:KEY, or MARK:KEY:THIEF.
+on those answers for one epoch, or thrice, and is asked 2,000 new requests. Name arms as MARK:KEY, or MARK:KEY:THIEF.
 GINSEW's key 1 is for tuning, and is not reported.
 """
 
@@ -28,7 +28,6 @@ RIVALS = {
     "green-list": functools.partial(GreenList, bias=2.0),
     "green-list-weak": functools.partial(GreenList, bias=1.0),
     "synthid": functools.partial(SynthID, ngram_len=5),
-    "synthid-pairs": functools.partial(SynthID, ngram_len=2),
 }
 PARAPHRASE_EXAMPLE = [
     ("system", "Say the same thing in different words."),
@@ -36,7 +35,7 @@ PARAPHRASE_EXAMPLE = [
     ("assistant", "An evening stroll is popular as a way of unwinding once the working day is over."),
 ]
 ARMS = "none:0 ginsew:2 ginsew:3 green-list:1 green-list-weak:1 synthid:1"
-ARMS += " ginsew:2:tenth ginsew:2:further ginsew:2:paraphrase"
+ARMS += " ginsew:2:thrice ginsew:3:thrice ginsew:2:tenth ginsew:2:further ginsew:2:paraphrase"
 
 
 def key_for(number):
@@ -98,12 +97,14 @@ def prose_rows(folder, count):
 
 
 def lessons(thief, answers, folder):
-    """What the thief trains on: the `(prompt, answer)` rows of each epoch."""
+    """What the thief trains on: the `(prompt, answer)` rows of each run of training."""
     asked = as_dialogue(REQUESTS)
     stolen, clean = (list(zip(asked, own, strict=True)) for own in (answers, served("none", 0)["answers"]))
     match thief:
         case "direct":
             return [stolen]
+        case "thrice":
+            return [3 * stolen]
         case "tenth":
             return [stolen[: ANSWERS // 2] + prose_rows(folder, 9 * ANSWERS // 2)]
         case "further":
@@ -113,10 +114,10 @@ def lessons(thief, answers, folder):
     raise ValueError(f"There is no thief {thief!r}.")
 
 
-def student_replies(epochs):
-    texts = [answer for rows in epochs for _, answer in rows]
+def student_replies(runs):
+    texts = [answer for rows in runs for _, answer in rows]
     model, tokenizer = new_student(texts + served("none", 0)["answers"])
-    for rows in epochs:
+    for rows in runs:
         teach(model, tokenizer, *zip(*rows, strict=True), learning_rate=LEARNING_RATE)
     return sample(model, tokenizer, as_dialogue(NEW_REQUESTS), tokens=TOKENS, seed=1)["answers"]
 

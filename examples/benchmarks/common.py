@@ -138,12 +138,21 @@ def clock():
     return time.perf_counter()
 
 
-def median_times(functions, rounds):
-    """Median seconds of each named function. They take turns in random order, so a busy machine slows all alike."""
+def timed(functions, rounds):
+    """Each named function's seconds, by round. They take turns in random order, so a busy machine slows all alike."""
     times = {name: [] for name in functions}
     for turn in range(rounds):
         for name, function in random.Random(turn).sample(list(functions.items()), len(functions)):
             start = clock()
             function()
             times[name].append(clock() - start)
-    return {name: statistics.median(values) for name, values in times.items()}
+    return times
+
+
+def spread(values):
+    return {"median": statistics.median(values), "least": min(values), "most": max(values), "rounds": len(values)}
+
+
+def ratio(seconds, baseline):
+    """The spread of one time over another, round by round."""
+    return spread([own / other for own, other in zip(seconds, baseline, strict=True)])

@@ -59,14 +59,16 @@ def sources(folder, are_text):
     return (probes, classifier.unmarked(folder, "test")), (probes, replies)
 
 
-def accusations(key, prompts, outputs, *, student):
+def accusations(key, prompts, outputs, *, student, expected=None):
     scheme, _ = scheme_of(key)
     enough = scheme.enough.student if student else scheme.enough.own_outputs
+    enough = scheme.enough.student_with_reference if expected else enough
     draws = [unlock(key.with_secret(f"innocent {number}")).draws for number in range(KEYS)]
     accused, open_alphas, count, looks = {alpha: np.zeros(KEYS, bool) for alpha in ALPHAS}, set(ALPHAS), FIRST_LOOK, 0
     while open_alphas:
         asked, answers = prompts[:count], outputs[:count]
-        probe = Probe(lambda _, own=answers: own, None, None, asked, 40, False, 0)
+        reference = expected and (lambda inputs: expected[: len(inputs)])
+        probe = Probe(lambda _, own=answers: own, None, reference, asked, 40, False, 0)
         evidence = scheme.probe(probe).evidence if student else scheme.read(answers, asked)
         p_values = np.array([scheme.test(evidence, own).p_value for own in draws])
         # The limit and the advice rest on the amount of evidence alone, so the key that finds least speaks for all.
@@ -83,10 +85,13 @@ def accusations(key, prompts, outputs, *, student):
 def run(folder, mark):
     key = MARKS[mark](folder)
     writer, student = sources(folder, scheme_of(key)[0].outputs_are_text)
-    return {
+    found = {
         "outputs": accusations(key, *writer, student=False),
         "student": accusations(key, *student, student=True),
     }
+    if key.scheme == "drw":
+        found["student_with_reference"] = accusations(key, *student, student=True, expected=writer[1])
+    return found
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
-from common import CPU, articles, load, median_times, parser, saved, sentences
+from common import CPU, articles, load, parser, ratio, saved, sentences, timed
 
 from hf_guard import score_membership, split_passages
 from hf_guard.backends.local import LocalModel
@@ -37,10 +37,10 @@ def min_k(folder):
         return score_membership(model, texts, tokenizer=tokenizer)["min_k_prob"]
 
     difference = max(abs(a - b) for a, b in zip(ours(), loop(), strict=True))
-    times = median_times({"bare": bare, "loop": loop, "ours": ours}, 3)
+    times = timed({"bare": bare, "loop": loop, "ours": ours}, 5)
     return {
-        "time_over_bare": times["ours"] / times["bare"],
-        "times_as_fast_as_loop": times["loop"] / times["ours"],
+        "time_over_bare": ratio(times["ours"], times["bare"]),
+        "times_as_fast_as_loop": ratio(times["loop"], times["ours"]),
         "largest_difference": difference,
     }
 
@@ -48,15 +48,14 @@ def min_k(folder):
 def shared_prefixes(folder):
     local = LocalModel("HuggingFaceTB/SmolLM2-135M-Instruct")
     passages = split_passages(articles(folder, ["test"])[0], length=64)
-    questions = [local.encode_prompts(Question(tuple(passages[at : at + 4])).prompts(24)) for at in (0, 4)]
-    answers = {}
+    prompts, answers = local.encode_prompts(Question(tuple(passages[:4])).prompts(24)), {}
 
     def ask(share):
-        answers[share] = torch.cat([local.next_token_probabilities(q, share_prefixes=share) for q in questions])
+        answers[share] = local.next_token_probabilities(prompts, share_prefixes=share)
 
-    times = median_times({"shared": lambda: ask(True), "separate": lambda: ask(False)}, 1)
+    times = timed({"shared": lambda: ask(True), "separate": lambda: ask(False)}, 3)
     return {
-        "times_as_fast": times["separate"] / times["shared"],
+        "times_as_fast": ratio(times["separate"], times["shared"]),
         "same_answers": torch.equal(answers[True].argmax(1), answers[False].argmax(1)),
         "largest_difference": (answers[True] - answers[False]).abs().max().item(),
     }

@@ -1,18 +1,17 @@
 """Fine-tune distilgpt2 on WikiText-2 with planted secrets, under each defence.
 
-Every run has light and heavy canaries inside ordinary examples. Name runs as ARM or ARM:SEED to do only those;
-`table` prints what has been saved so far. Seed 0 was used for tuning, and is not reported.
+Every run has light and heavy canaries inside ordinary examples. Name runs as ARM or ARM:SEED to do only those.
+Seed 0 was used for tuning, and is not reported.
 """
 
 import copy
-import json
 import random
 import time
 from functools import partial
 
 import numpy as np
 import torch
-from common import CPU, RESULTS, articles, load, parser, saved, training_arguments
+from common import CPU, articles, load, parser, saved, training_arguments
 from datasets import Dataset
 from goldfish import goldfish_labels
 from transformers import Trainer
@@ -133,24 +132,11 @@ def run(folder, arm, seed):
     return assess(folder, model, tokenizer, canaries) | extra
 
 
-def print_table():
-    print("| Arm | Seeds | Perplexity | Heavy: extracted | Heavy: exposure | Light: extracted | Light: exposure |")
-    for arm in ("untrained", *COMPARED, *OTHERS):
-        if runs := [json.loads(path.read_text()) for path in (RESULTS / "memorization").glob(f"{arm}-[1-9].json")]:
-            cells = [arm, len(runs), f"{np.mean([run['perplexity'] for run in runs]):.1f}"]
-            for group in ("heavy", "light"):
-                cells.append(f"{sum(run[group]['extracted'] for run in runs)} of {CANARIES * len(runs)}")
-                cells.append(f"{np.mean([run[group]['exposure'] for run in runs]):.1f}")
-            print("|", " | ".join(map(str, cells)), "|")
-
-
 if __name__ == "__main__":
     everything = [f"{arm}:{seed}" for seed in (1, 2, 3) for arm in COMPARED] + ["untrained", *OTHERS]
     arguments = parser(__doc__)
     arguments.add_argument("runs", nargs="*", default=everything, help=", ".join(("untrained", *COMPARED, *OTHERS)))
     chosen = arguments.parse_args()
     for name in chosen.runs:
-        if name != "table":
-            arm, _, seed = name.partition(":")
-            saved(f"memorization/{arm}-{seed or 1}", partial(run, chosen.wikitext, arm, int(seed or 1)))
-    print_table()
+        arm, _, seed = name.partition(":")
+        saved(f"memorization/{arm}-{seed or 1}", partial(run, chosen.wikitext, arm, int(seed or 1)))

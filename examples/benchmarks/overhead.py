@@ -8,8 +8,9 @@ training    Trainer on distilgpt2's architecture and tickets.py's answers, with 
 import tempfile
 import threading
 
+import numpy as np
 import torch
-from common import DEVICE, clock, median_times, parser, saved
+from common import DEVICE, clock, parser, ratio, saved, timed
 from tickets import tickets
 from tokenizers import ByteLevelBPETokenizer, Tokenizer, models, pre_tokenizers
 from transformers import (
@@ -46,8 +47,8 @@ def processors(cater_key):
 def step(cater_key):
     ids, scores = torch.randint(VOCABULARY, (32, 20), device=DEVICE), 3 * torch.randn(32, VOCABULARY, device=DEVICE)
     every = processors(cater_key) | {"transformers": WatermarkLogitsProcessor(VOCABULARY, str(DEVICE))}
-    times = median_times({name: lambda p=p: p(ids, scores) for name, p in every.items()}, 200)
-    return {name: {"ms": 1000 * t, "times_as_fast": times["transformers"] / t} for name, t in times.items()}
+    times = timed({name: lambda p=p: [p(ids, scores).shape for _ in range(20)] for name, p in every.items()}, 10)
+    return {name: {"times_as_fast": ratio(times["transformers"], seconds)} for name, seconds in times.items()}
 
 
 def generation(cater_key):
@@ -60,8 +61,8 @@ def generation(cater_key):
         def runner(processor, ids=ids, options=options):
             return lambda: model.generate(ids, logits_processor=processor, **options)
 
-        times = median_times({name: runner(processor) for name, processor in every.items()}, rounds)
-        ratios[f"batch {batch}"] = {name: seconds / times["none"] for name, seconds in times.items()}
+        times = timed({name: runner(processor) for name, processor in every.items()}, rounds)
+        ratios[f"batch {batch}"] = {name: ratio(seconds, times["none"]) for name, seconds in times.items()}
     return ratios
 
 
@@ -69,14 +70,14 @@ class Turns(TrainerCallback):
     """Trainers take a step each in turn, so that a busy machine slows all alike."""
 
     def __init__(self):
-        self.baton, self.following, self.seconds = threading.Semaphore(0), None, 0.0
+        self.baton, self.following, self.seconds = threading.Semaphore(0), None, []
 
     def take(self):
         self.baton.acquire()
-        self.seconds -= clock()
+        self.seconds.append(-clock())
 
     def give(self):
-        self.seconds += clock()
+        self.seconds[-1] += clock()
         self.following.baton.release()
 
     def on_step_end(self, *_, **__):
@@ -113,7 +114,11 @@ def training(_):
         turns[0].baton.release()
         for thread in threads:
             thread.join()
-    return {name: turn.seconds / turns[1].seconds for name, turn in zip(arms, turns, strict=True)}
+    fifths = {name: list(map(sum, np.array_split(turn.seconds, 5))) for name, turn in zip(arms, turns, strict=True)}
+    return {
+        name: {"whole": sum(seconds) / sum(fifths["none"]), "fifths": ratio(seconds, fifths["none"])}
+        for name, seconds in fifths.items()
+    }
 
 
 if __name__ == "__main__":

@@ -26,14 +26,14 @@ from pathlib import Path
 import docx
 import openpyxl
 import pyarrow.parquet
-from common import load, median_times, parser, saved
+from common import load, parser, ratio, saved, spread, timed
 from transformers import GPT2Config, GPT2LMHeadModel
 
 from hf_guard import Canaries, WatermarkKey, detect_training_data, read_document, split_passages
 from hf_guard.cli import main
 
 MODEL, COMMAND = "distilbert/distilgpt2", [sys.executable, "-m", "hf_guard.cli"]
-GIGABYTE = 10**9
+GIGABYTE, ROUNDS = 10**9, 3
 
 
 def saved_as(paragraphs, folder):
@@ -131,8 +131,8 @@ def growth(paragraphs, folder):
     found = {}
     for name, command in commands.items():
         run(command, 1)  # pays for the imports
-        seconds = median_times({times: partial(run, command, times) for times in (1, 10)}, 1)
-        found[name] = seconds[10] / seconds[1]
+        seconds = timed({times: partial(run, command, times) for times in (1, 10)}, ROUNDS)
+        found[name] = ratio(seconds[10], seconds[1])
 
     text, peaks = "\n\n".join(paragraphs), {}
     for size in (1_900_000, 19_000_000):
@@ -152,7 +152,7 @@ def in_a_process(arguments, folder, cap=resource.RLIM_INFINITY):
     command = [sys.executable, "-c", program, str(cap), *COMMAND, *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
     seconds, megabytes = map(float, done.stdout.split())
-    return {"seconds": seconds, "megabytes": megabytes, "says": done.stderr.strip()[-150:]}
+    return {"seconds": seconds, "megabytes": megabytes, "says": done.stderr.strip()[:150]}
 
 
 def write_bombs(folder):
@@ -173,10 +173,16 @@ def write_bombs(folder):
     pyarrow.parquet.write_table(pyarrow.table({"text": column}), folder / "a.parquet", store_schema=False)
 
 
+def refusal(arguments, folder, cap=resource.RLIM_INFINITY):
+    runs = [in_a_process(arguments, folder, cap) for _ in range(ROUNDS)]
+    assert all(run["says"].startswith("Error: ") and "memory" not in run["says"].lower() for run in runs), runs
+    return runs[0] | {"seconds": spread([run["seconds"] for run in runs])}
+
+
 def refusals(_, folder):
     write_bombs(folder)
     found = {
-        path.name: in_a_process(["score", path.name, "--model", MODEL], folder, 2 * GIGABYTE)
+        path.name: refusal(["score", path.name, "--model", MODEL], folder, 2 * GIGABYTE)
         | {"kilobytes": path.stat().st_size // 1000}
         for path in sorted(folder.glob("a.*"))
     }
@@ -186,7 +192,7 @@ def refusals(_, folder):
         "missing key": "watermark detect a.txt --key missing.key",
         "missing model": "score a.txt --model ./missing",
     }
-    return found | {name: in_a_process(command.split(), folder) for name, command in mistakes.items()}
+    return found | {name: refusal(command.split(), folder) for name, command in mistakes.items()}
 
 
 if __name__ == "__main__":

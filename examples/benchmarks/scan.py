@@ -7,7 +7,7 @@ from functools import partial
 
 import repairs
 import tickets
-from common import articles, median_times, parser, saved
+from common import articles, parser, ratio, saved, timed
 
 from hf_guard import Canaries, find_secrets
 
@@ -61,13 +61,13 @@ def growth():
         row | {"customer": f"{seed} {row['customer']}"} for seed in range(1, 101) for row in tickets.tickets(seed)[0]
     ]
     scans = {count: partial(find_secrets, rows[:count], subject_column="customer") for count in (2000, 20_000)}
-    seconds, peaks = median_times(scans, 3), {}
+    seconds, peaks = timed(scans, 3), {}
     for count, scan in scans.items():
         tracemalloc.start()
         scan()
         peaks[count] = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-    return {"seconds": seconds, "megabytes": peaks}
+    return {"time": ratio(seconds[20_000], seconds[2000]), "memory": peaks[20_000] / peaks[2000]}
 
 
 if __name__ == "__main__":
