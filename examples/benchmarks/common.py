@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import json
+import os
 import platform
 import random
 import re
@@ -26,6 +27,12 @@ if platform.libc_ver()[0] == "glibc":
     M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
     ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
     ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+
+if torch.backends.cpu.get_cpu_capability() == "AVX512":
+    # On AMD's CPUs, oneDNN multiplies matrices twice as fast as MKL. Torch calls it only where bfloat16 is allowed.
+    # oneDNN then rounds to bfloat16 only with AMX, so with AMX ruled out the arithmetic stays float32.
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE_BF16"
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
 
 
 def parser(description, *, wikitext=True):
