@@ -22,11 +22,16 @@ RESULTS = Path("benchmark-results")
 CPU = torch.device("cpu")
 DEVICE = torch.device("cuda") if torch.cuda.is_available() else CPU
 
-if platform.libc_ver()[0] == "glibc":
-    # Keep freed memory. Handing each large tensor back to the system can cost more than the arithmetic on it.
-    M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
-    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
-    ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+
+def keep_freed_memory(keep):
+    """Handing each large tensor back to the system can cost more than the arithmetic on it."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4  # mallopt's names for its settings
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        ctypes.CDLL(None).mallopt(most_mappings, 0 if keep else 65536)
+
+
+keep_freed_memory(True)
 
 if torch.backends.cpu.get_cpu_capability() == "AVX512":
     # On AMD's CPUs, oneDNN multiplies matrices twice as fast as MKL. Torch calls it only where bfloat16 is allowed.

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from common import CPU, articles, load, parser, saved, training_arguments
+from common import CPU, articles, keep_freed_memory, load, parser, saved, training_arguments
 from datasets import Dataset
 from goldfish import goldfish_labels
 from transformers import Trainer
@@ -67,6 +67,7 @@ def train_privately(model, data, seed):
     """The paper's DP-SGD: clip 1.0, noise 1.0, with Poisson batches. Returns epsilon at delta 1e-5."""
     from opacus import PrivacyEngine
 
+    keep_freed_memory(False)  # each batch's gradients take gigabytes, in a size that the next cannot reuse
     torch.manual_seed(seed)
     loader = torch.utils.data.DataLoader(data, batch_size=2 * BATCH, collate_fn=collate)
     optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0, fused=True)
