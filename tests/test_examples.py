@@ -52,3 +52,11 @@ def test_demo(tmp_path, model_folder, capsys, monkeypatch):
     stories = r"A new text: .*their key: Detected.*another key: Not detected.*masked 1 .*The guard: Recites 0 of 4"
     assert re.search(stories, capsys.readouterr().out, re.DOTALL)
     assert (tmp_path / "demo.html").read_text().count("<summary>Its report") == 8
+
+
+def test_the_benchmark_tables_follow_from_the_saved_results(monkeypatch):
+    folder = tiny.ROOT / "examples" / "benchmarks" / "tables"
+    monkeypatch.syspath_prepend(folder)
+    page = (tiny.ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    emptied = re.sub(r"(<!-- table: \w+ -->\n).*?(?=<!-- end -->)", r"\1", page, flags=re.DOTALL)
+    assert runpy.run_path(str(folder / "__main__.py"))["with_tables"](emptied) == page != emptied

@@ -36,6 +36,7 @@ PARAPHRASE_EXAMPLE = [
 ]
 ARMS = "none:0 ginsew:2 ginsew:3 green-list:1 green-list-weak:1 synthid:1"
 ARMS += " ginsew:2:thrice ginsew:3:thrice ginsew:2:tenth ginsew:2:further ginsew:2:paraphrase"
+ARMS += " ginsew:2:tenth-thrice ginsew:3:tenth-thrice"
 
 
 def key_for(number):
@@ -100,13 +101,16 @@ def lessons(thief, answers, folder):
     """What the thief trains on: the `(prompt, answer)` rows of each run of training."""
     asked = as_dialogue(REQUESTS)
     stolen, clean = (list(zip(asked, own, strict=True)) for own in (answers, served("none", 0)["answers"]))
+    diluted = stolen[: ANSWERS // 2] + prose_rows(folder, 9 * ANSWERS // 2)
     match thief:
         case "direct":
             return [stolen]
         case "thrice":
             return [3 * stolen]
         case "tenth":
-            return [stolen[: ANSWERS // 2] + prose_rows(folder, 9 * ANSWERS // 2)]
+            return [diluted]
+        case "tenth-thrice":
+            return [3 * diluted]
         case "further":
             return [stolen, clean]
         case "paraphrase":

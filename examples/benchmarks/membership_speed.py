@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
-from common import CPU, articles, load, parser, ratio, saved, sentences, timed
+from common import CPU, articles, keep_freed_memory, load, parser, ratio, saved, sentences, timed
 
 from hf_guard import score_membership, split_passages
 from hf_guard.backends.local import LocalModel
@@ -62,6 +62,9 @@ def shared_prefixes(folder):
 
 
 def peak_megabytes(texts):
+    """Without the benchmarks' two speed-ups, which hold memory that a user's process does not."""
+    keep_freed_memory(False)
+    torch.backends.mkldnn.matmul.fp32_precision = "none"
     score_membership("EleutherAI/pythia-70m", texts, methods=["min_k_prob", "min_k_plus_plus"])
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 

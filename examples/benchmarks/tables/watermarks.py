@@ -1,38 +1,19 @@
-"""Write the results into docs/benchmarks.md, between its markers.
+"""The watermarks' students, costs and false accusations."""
 
-New results are first copied to results/, which is committed, so that one arm can be run again without the others.
-"""
-
-import json
-import re
-import shutil
-from pathlib import Path
-
-NEW, RESULTS = Path("benchmark-results"), Path(__file__).with_name("results")
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def results(pattern):
-    """By file name."""
-    for path in NEW.glob(f"{pattern}.json"):
-        (RESULTS / path.parent.name).mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, RESULTS / path.parent.name)
-    return {path.stem: json.loads(path.read_text()) for path in sorted(RESULTS.glob(f"{pattern}.json"))}
-
-
-def p_text(value):
-    return f"{value:.2g}" if value >= 0.001 else re.sub(r"e-0*", "e-", f"{value:.1e}")
+from cells import p_text, results
 
 
 def found(test):
-    return f"{p_text(test['p'])} (z = {test['z']:.1f})"
+    verdict = test.get("verdict", "detected")  # the rivals give none
+    return f"{p_text(test['p'])} (z = {test['z']:.1f})" + f", `{verdict}`" * (verdict != "detected")
 
 
 def ginsew():
     thieves = {
-        "": "All 1,200",
+        "-thrice": "All 1,200, three times each",
+        "": "All 1,200, once",
         "-tenth": "600, among 5,400 rows of prose",
-        "-further": "All, and then an epoch of unmarked answers",
+        "-further": "All, once, and then as many unmarked answers",
         "-paraphrase": "All, paraphrased",
     }
     for suffix, title in thieves.items():
@@ -54,7 +35,6 @@ def rivals():
         "green-list-1": "Green list, bias 2",
         "green-list-weak-1": "Green list, bias 1",
         "synthid-1": "SynthID, runs of 5",
-        "synthid-pairs-1": "SynthID, runs of 2",
     }
     for name, title in marks.items():
         for run in results(f"chat/{name}").values():
@@ -116,30 +96,8 @@ def innocents():
             "Mark": f"`{name}`",
             "Unmarked outputs": cell(run["outputs"]),
             "An innocent student": cell(run["student"]),
+            "The same, with a reference": cell(run["student_with_reference"]) if "drw" in name else "",
         }
 
 
-def markdown(rows):
-    return "".join(
-        f"| {' | '.join(cells)} |\n".replace("  ", " ")
-        for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows))
-    )
-
-
-def draw_periodogram():
-    from hf_guard import load_result
-    from hf_guard.report.pages import page_for
-
-    (plot,) = page_for(load_result(NEW / "periodogram.json").to_dict()).plots
-    plot.draw().savefig(DOCS / "periodogram.png", dpi=120)
-
-
-if __name__ == "__main__":
-    text = (page := DOCS / "benchmarks.md").read_text(encoding="utf-8")
-    for table in (ginsew, rivals, cater_students, cater_text, drw, innocents):
-        if rows := list(table()):
-            before, marker, rest = text.partition(f"<!-- table: {table.__name__} -->\n")
-            text = before + marker + markdown(rows) + rest[rest.index("<!-- end -->") :]
-    page.write_text(text, encoding="utf-8")
-    if (NEW / "periodogram.json").exists():
-        draw_periodogram()
+TABLES = (ginsew, rivals, cater_students, cater_text, drw, innocents)

@@ -1,0 +1,41 @@
+"""Write the saved results into docs/benchmarks.md, between its markers: python examples/benchmarks/tables"""
+
+from pathlib import Path
+
+import costs
+import defences
+import training_data
+import watermarks
+from cells import NEW, keep_new_results
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def markdown(rows):
+    return "".join(
+        f"| {' | '.join(cells)} |\n".replace("  ", " ")
+        for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows))
+    )
+
+
+def with_tables(text):
+    for table in (*training_data.TABLES, *watermarks.TABLES, *defences.TABLES, *costs.TABLES):
+        before, marker, rest = text.partition(f"<!-- table: {table.__name__} -->\n")
+        text = before + marker + markdown(list(table())) + rest[rest.index("<!-- end -->") :]
+    return text
+
+
+def draw_periodogram():
+    from hf_guard import load_result
+    from hf_guard.report.pages import page_for
+
+    (plot,) = page_for(load_result(NEW / "periodogram.json").to_dict()).plots
+    plot.draw().savefig(DOCS / "periodogram.png", dpi=120)
+
+
+if __name__ == "__main__":
+    keep_new_results()
+    page = DOCS / "benchmarks.md"
+    page.write_text(with_tables(page.read_text(encoding="utf-8")), encoding="utf-8")
+    if (NEW / "periodogram.json").exists():
+        draw_periodogram()
