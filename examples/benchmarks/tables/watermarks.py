@@ -12,7 +12,8 @@ def ginsew():
     thieves = {
         "-thrice": "All 1,200, three times each",
         "": "All 1,200, once",
-        "-tenth": "600, among 5,400 rows of prose",
+        "-tenth-thrice": "600 among 5,400 rows of prose, three times each",
+        "-tenth": "600 among 5,400 rows of prose, once",
         "-further": "All, once, and then as many unmarked answers",
         "-paraphrase": "All, paraphrased",
     }
