@@ -101,16 +101,15 @@ def lessons(thief, answers, folder):
     """What the thief trains on: the `(prompt, answer)` rows of each run of training."""
     asked = as_dialogue(REQUESTS)
     stolen, clean = (list(zip(asked, own, strict=True)) for own in (answers, served("none", 0)["answers"]))
-    diluted = stolen[: ANSWERS // 2] + prose_rows(folder, 9 * ANSWERS // 2)
     match thief:
         case "direct":
             return [stolen]
         case "thrice":
             return [3 * stolen]
         case "tenth":
-            return [diluted]
+            return [stolen[: ANSWERS // 2] + prose_rows(folder, 9 * ANSWERS // 2)]
         case "tenth-thrice":
-            return [3 * diluted]
+            return [3 * rows for rows in lessons("tenth", answers, folder)]
         case "further":
             return [stolen, clean]
         case "paraphrase":

@@ -23,7 +23,11 @@ def scoring_costs():
 
 def step():
     run = result("overhead/cpu-step")
-    settings = {"ginsew": "Top-k 50", "ginsew, top-p": "With top-p 0.9", "ginsew, top-p without top-k": "With no top-k"}
+    settings = {
+        "ginsew": "Top-k 50",
+        "ginsew, top-p": "With top-p 0.9",
+        "ginsew, top-p without top-k": "Top-p with no top-k",
+    }
     for name, title in settings.items():
         yield {
             "One GINSEW step at batch 32": title,

@@ -1,6 +1,6 @@
 """The watermarks' students, costs and false accusations."""
 
-from cells import p_text, results
+from cells import p_text, result, results
 
 
 def found(test):
@@ -38,15 +38,15 @@ def rivals():
         "synthid-1": "SynthID, runs of 5",
     }
     for name, title in marks.items():
-        for run in results(f"chat/{name}").values():
-            alone = run.get("alone", {})
-            own = alone.get("own", alone)
-            yield {
-                "Mark": title,
-                "Perplexity": f"{run['perplexity']:.2f} \u00b1 {run['perplexity'] * run['error']:.2f}",
-                "The student, by the mark's own test": found(own) if own else "",
-                "With repeats weighted": found(alone["weighted"]) if "weighted" in alone else "",
-            }
+        run = result(f"chat/{name}")
+        alone = run.get("alone", {})
+        own = alone.get("own", alone)
+        yield {
+            "Mark": title,
+            "Perplexity": f"{run['perplexity']:.2f} \u00b1 {run['perplexity'] * run['error']:.2f}",
+            "The student, by the mark's own test": found(own) if own else "",
+            "With repeats weighted": found(alone["weighted"]) if "weighted" in alone else "",
+        }
 
 
 def cater_students():
