@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -115,13 +114,13 @@ def clean(
     if (scanner := _shared_scanner(_records(data, chosen, split, config), chosen, detector)) is None:
         return
 
-    from hf_guard.memorization.scan.clean import cleaned, remarks
+    from hf_guard.memorization.scan.clean import Cleaner
 
-    survey, counts = scanner.survey(), Counter[str]()
-    rows = write_records(output, cleaned(scanner, survey, seed, counts), scanner.records.schema)
+    cleaner = Cleaner(scanner)
+    rows = write_records(output, cleaner.rows(seed), scanner.records.schema)
     record_output(output, _CLEAN_COPY)
-    exchanged = ", ".join(f"{kind} {count:,}" for kind, count in counts.most_common()) or "nothing"
-    print(f"Wrote {rows:,} rows to {output}. Exchanged: {exchanged}.", *remarks(scanner, survey), sep="\n")
+    exchanged = ", ".join(f"{kind} {count:,}" for kind, count in cleaner.exchanged.most_common()) or "nothing"
+    print(f"Wrote {rows:,} rows to {output}. Exchanged: {exchanged}.", *cleaner.remarks(), sep="\n")
 
 
 def memorization(

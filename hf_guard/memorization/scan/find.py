@@ -130,11 +130,10 @@ def collect(scanner: Scanner, survey: Survey) -> Findings:
 
 def scan_for_the_guard(scanner: Scanner) -> Findings:
     """The guard sees no subject column, so a scan that has one also notes the stock answers."""
-    survey = scanner.survey()
-    findings = collect(scanner, survey)
     if scanner.options.layout.subject_column is None:
-        return findings
-    return replace(findings, stock_runs=scanner.passages(survey).stock.tolist())
+        return collect(scanner, scanner.survey())
+    survey, passages = scanner.survey_with_passages()
+    return replace(collect(scanner, survey), stock_runs=passages.stock.tolist())
 
 
 def _plain_json(cell: Any) -> Any:

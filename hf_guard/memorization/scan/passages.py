@@ -78,11 +78,16 @@ def repeated_runs(rows: Iterable[np.ndarray]) -> np.ndarray:
     return np.sort(np.concatenate(repeated))
 
 
-def _among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _is_among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Like `np.isin` for sorted `known`, without reading all of them."""
     if not len(known):
         return np.zeros(len(hashes), dtype=bool)
     return known[np.searchsorted(known, hashes) % len(known)] == hashes
+
+
+def among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Those that are among the sorted `known`."""
+    return hashes[_is_among(hashes, known)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,7 +116,9 @@ class Passages:
 
 def _covered(text: str, *known: np.ndarray) -> list[list[Span]]:
     hashes, places = word_runs(text)
-    return [without_overlaps(Span(*places[at], PASSAGE) for at in np.flatnonzero(_among(hashes, own))) for own in known]
+    return [
+        without_overlaps(Span(*places[at], PASSAGE) for at in np.flatnonzero(_is_among(hashes, own))) for own in known
+    ]
 
 
 @dataclass(slots=True)
@@ -133,7 +140,7 @@ class Holders:
 
     def add(self, number: int, runs: np.ndarray, people: frozenset[str]) -> None:
         """One row, with its distinct runs."""
-        places = np.searchsorted(self._runs, runs[_among(runs, self._runs)])
+        places = np.searchsorted(self._runs, among(runs, self._runs))
         earlier = self._group_of[places]
         for index in set(earlier.tolist()):
             group, members = self._groups[index], places[earlier == index]

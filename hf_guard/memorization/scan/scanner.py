@@ -8,11 +8,19 @@ import numpy as np
 
 from hf_guard.memorization.scan.detector import Detector
 from hf_guard.memorization.scan.own_values import Entries, Ignored
-from hf_guard.memorization.scan.passages import Holders, Passages, distinct_runs, repeated_runs, with_values_as_words
+from hf_guard.memorization.scan.passages import (
+    PASSAGE,
+    Holders,
+    Passages,
+    among,
+    distinct_runs,
+    repeated_runs,
+    with_values_as_words,
+)
 from hf_guard.memorization.scan.processes import Processes
 from hf_guard.memorization.scan.rows import Layout, Row
 from hf_guard.memorization.scan.spans import SEPARATOR, Span, blanked, private_only
-from hf_guard.memorization.scan.survey import PublicValue, Survey, Surveyor, people_of
+from hf_guard.memorization.scan.survey import Evidence, PublicValue, Survey, Surveyor, people_of
 from hf_guard.readers.streams import Record, Records
 
 Outcome = TypeVar("Outcome")
@@ -30,41 +38,57 @@ class Scanner:
 
     def __init__(self, records: Records, options: ScanOptions, detector: Detector) -> None:
         self.records, self.options, self.detector = records, options, detector
+        self._free = Ignored(options.ignore)
 
     def share(self, processes: Processes) -> None:
         self.detector.share(map(self.options.layout.read, self.records), self.records.total, processes)
 
     def survey(self, private: Mapping[str, str] | None = None, public: Iterable[PublicValue] = ()) -> Survey:
         """`private` and `public` are an earlier scan's."""
-        options = self.options
-        has_subjects = options.layout.subject_column is not None
-        surveyor = Surveyor(
-            also=options.also, ignore=options.ignore, private=private, public=public, has_subjects=has_subjects
-        )
+        surveyor = self._surveyor(private, public)
         for _, evidence in self.map(lambda _, row, places: surveyor.evidence(row, places), "Scanning"):
             surveyor.add(evidence)
         return surveyor.finish()
 
-    def passages(self, survey: Survey, stock: Sequence[int] = ()) -> Passages:
-        """The long runs that rows repeat, outside system prompts. `stock` is an earlier scan's."""
+    def survey_with_passages(
+        self, private: Mapping[str, str] | None = None, public: Iterable[PublicValue] = (), stock: Sequence[int] = ()
+    ) -> tuple[Survey, Passages]:
+        """The survey, and the long runs that rows repeat. `stock` too is an earlier scan's."""
+        surveyor = self._surveyor(private, public)
 
-        def runs(_: Record, row: Row, places: list[Span]) -> np.ndarray:
-            fields = [Span(one.start, one.end, "") for one in row.fields if one.role == "system"]
-            text = with_values_as_words(row.text, private_only(places))
-            text = blanked(text, [*fields, *free.spans(text)])
-            return distinct_runs(text.replace(SEPARATOR, "\0"))
+        def evidence_and_runs(_: Record, row: Row, places: list[Span]) -> tuple[Evidence, np.ndarray]:
+            return surveyor.evidence(row, places), distinct_runs(self.passage_text(row, places))
 
-        def runs_and_people(record: Record, row: Row, places: list[Span]) -> tuple[np.ndarray, frozenset[str]]:
-            own = runs(record, row, places)
-            return own, people_of(row, survey.find(row, places)) if len(own) else frozenset()
+        def runs_while_surveying() -> Iterator[np.ndarray]:
+            for _, (evidence, runs) in self.map(evidence_and_runs, "Scanning"):
+                surveyor.add(evidence)
+                yield runs
 
-        free = Ignored(self.options.ignore)
-        repeated = repeated_runs(own for _, own in self.map(runs, "Comparing rows"))
-        holders = Holders(repeated)
+        def runs_and_people(_: Record, row: Row, places: list[Span]) -> tuple[np.ndarray, frozenset[str]]:
+            runs = among(distinct_runs(self.passage_text(row, places)), repeated)
+            return runs, people_of(row, survey.find(row, places)) if len(runs) else frozenset()
+
+        repeated = repeated_runs(runs_while_surveying())
+        survey, holders = surveyor.finish(), Holders(repeated)
         if len(repeated):
-            for record, (own, people) in self.map(runs_and_people, "Counting passages"):
-                holders.add(record.number, own, people)
-        return holders.passages(guessed=self.options.layout.subject_column is None, stock=stock)
+            for record, (runs, people) in self.map(runs_and_people, "Counting passages"):
+                holders.add(record.number, runs, people)
+        return survey, holders.passages(guessed=self.options.layout.subject_column is None, stock=stock)
+
+    def passage_text(self, row: Row, places: list[Span]) -> str:
+        """The row at the same length, without its system prompt and what the user ignores."""
+        if PASSAGE in self.options.ignore:
+            return ""
+        fields = [Span(one.start, one.end, "") for one in row.fields if one.role == "system"]
+        text = with_values_as_words(row.text, private_only(places))
+        return blanked(text, [*fields, *self._free.spans(text)]).replace(SEPARATOR, "\0" * len(SEPARATOR))
+
+    def _surveyor(self, private: Mapping[str, str] | None, public: Iterable[PublicValue]) -> Surveyor:
+        options = self.options
+        has_subjects = options.layout.subject_column is not None
+        return Surveyor(
+            also=options.also, ignore=options.ignore, private=private, public=public, has_subjects=has_subjects
+        )
 
     def map(
         self, work: Callable[[Record, Row, list[Span]], Outcome], description: str

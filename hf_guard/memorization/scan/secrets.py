@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from hf_guard.files import PathLike
 from hf_guard.logs import get_logger
-from hf_guard.memorization.scan.clean import as_dataset, cleaned, remarks
+from hf_guard.memorization.scan.clean import Cleaner, as_dataset
 from hf_guard.memorization.scan.defaults import DetectorLike
 from hf_guard.memorization.scan.detector import FUNCTION, Detector
 from hf_guard.memorization.scan.findings import Findings, Secret
@@ -51,8 +51,8 @@ class Secrets:
     def clean(self, data: Any, *, seed: int = 0) -> Any:
         """A `datasets.Dataset` of `data` in its own layout, with a fresh stand-in for each private value in each row.
 
-        `data` is scanned as the first data was, so it may hold rows that the scan has not seen. What is left in the
-        copy, such as a letter that several rows repeat, is logged.
+        `data` is scanned as the first data was, so it may hold rows that the scan has not seen. A long passage that
+        several rows repeat is cut out, unless many subjects' rows hold it. What was cut and kept is logged.
         """
         findings = self._findings
         detector = findings.detector if self._detector is None else self._detector
@@ -61,11 +61,11 @@ class Secrets:
         records = open_records(data, findings.options.layout.named)
         findings.options.layout.check(records)
         rows = map(findings.options.layout.read, records)
-        scanner = Scanner(records, findings.options, Detector.for_rows(detector, rows))
-        survey = scanner.survey(findings.kinds, findings.public)
-        for remark in remarks(scanner, survey, findings.stock_runs):
+        cleaner = Cleaner(Scanner(records, findings.options, Detector.for_rows(detector, rows)), findings)
+        copy = as_dataset(data, cleaner.rows(seed))
+        for remark in cleaner.remarks():
             logger.warning(remark)
-        return as_dataset(data, cleaned(scanner, survey, seed))
+        return copy
 
     def save(self, path: PathLike) -> None:
         """Write the masked report to an .html or .md path.

@@ -106,6 +106,7 @@ class Survey:
     doubtful: list[PublicValue]
     """Private, though answers give them unprompted in many rows: too little shows that those are different people's."""
     also: Entries
+    rows: int
 
     def find(self, row: Row, places: list[Span]) -> list[Span]:
         """The private spans of any row, given those that it shows by itself."""
@@ -135,7 +136,7 @@ class Surveyor:
         self._also, self._ignore, self._ignored = also, ignore, Ignored(ignore)
         self._given = dict.fromkeys(entry for entry in also if isinstance(entry, str))
         self._private, self._public = private or {}, list(public)
-        self._has_subjects = has_subjects
+        self._has_subjects, self._rows_read = has_subjects, 0
         self._finds: dict[str, tuple[str, str]] = {}  # by folded value: as first written, and its kind
         self._rows: dict[str, int] = {}
         self._subjects: dict[str, Subjects] = {}  # of the rows in which it is unprompted
@@ -158,6 +159,7 @@ class Surveyor:
         return Evidence(finds, given, slot_uses(rest), people_of(row, places), votes)
 
     def add(self, evidence: Evidence) -> None:
+        self._rows_read += 1
         for key, find in evidence.finds.items():
             self._finds.setdefault(key, find[:2])
             if find.kind in _CAN_BE_PUBLIC:
@@ -200,7 +202,7 @@ class Surveyor:
             known.add(value, "code")
         known.prepare()
         ignored = Ignored(self._ignore, (one.value for one in public.values()))
-        return Survey(known, ignored, _by_rows(public.values()), _by_rows(doubtful), self._also)
+        return Survey(known, ignored, _by_rows(public.values()), _by_rows(doubtful), self._also, self._rows_read)
 
 
 def _votes(text: str, places: list[Span]) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -44,16 +45,30 @@ def test_each_run_is_judged_by_its_own_rows(monkeypatch):
     assert len(found.private)
 
 
-def test_a_clean_copy_says_where_it_keeps_a_pasted_letter(run, capsys):
+def test_a_clean_copy_cuts_a_pasted_letter_and_keeps_a_stock_answer(run):
     def clean(subjects, *options):
-        rows = [chat("Hi", "Fine", who="a"), *(chat("Hi", LETTER, who=who) for who in subjects)]
+        rows = [*[chat("Hi", "Fine", who="a")] * 5, *(chat("Hi", f"{who}: {LETTER}!", who=who) for who in subjects)]
         Path("chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        return run("clean", "chats.jsonl", "-o", "copy.jsonl", "--detector", "none", *options)
+        said = run("clean", "chats.jsonl", "-o", "copy.jsonl", "--detector", "none", *options)
+        return said, json.loads(Path("copy.jsonl").read_text().splitlines()[-1])["messages"][1]["content"]
 
-    assert "first stand in row 2 (in 5 rows)." in (said := clean("bcdef")) and "bad baf" not in said
-    assert "STILL HOLDS" in clean("bbbbb", "--subject-column", "who")
-    assert "STILL HOLDS" not in clean("bcdef", "--subject-column", "who") + clean("bb")
-    Path("stock.txt").write_text(LETTER)
-    assert "STILL HOLDS" not in clean("bcdef", "--ignore", "stock.txt")
-    support.scan([LETTER] * 3).clean([LETTER] * 3)
-    assert "row 0 (in 3 rows)" in capsys.readouterr().err
+    said, answer = clean("bcdef")
+    assert answer == "f: [...]!" and "first stand in row 6 (in 5 rows)." in said and "bad baf" not in said
+    assert clean("bbbbb", "--subject-column", "who")[1] == "[...]!"
+    assert LETTER in clean("bcdef", "--subject-column", "who")[1] and LETTER in clean("bb")[1]
+    for entry in (LETTER, "passage"):
+        Path("stock.txt").write_text(entry)
+        assert LETTER in clean("bcdef", "--ignore", "stock.txt")[1]
+
+
+def test_a_value_at_the_edge_of_a_cut_goes_whole_and_others_get_stand_ins():
+    rows = [f"Call 212-867-530{at}. {LETTER} {name}" for at, name in enumerate(["Kowal", "Brandt", "Okoro"])]
+    rows += ["Fine"] * 3
+    first = support.scan(rows, also=["res Kowal"]).clean(rows)[0]["text"]
+    assert re.fullmatch(r"Call [\d-]{12}\. \[\.\.\.\]", first) and "867" not in first
+
+
+def test_a_copy_that_would_lose_most_rows_text_is_refused(run):
+    Path("letters.jsonl").write_text(f"{json.dumps({'text': LETTER})}\n" * 3)
+    said = run("clean", "letters.jsonl", "-o", "copy.jsonl", "--detector", "none", status=1)
+    assert "Over half" in said and "row 1 (in 3 rows)" in said and not Path("copy.jsonl").exists()
