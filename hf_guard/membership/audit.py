@@ -27,7 +27,11 @@ _NOT_ASKED = (
     "The model was asked nothing, since its answers show nothing without unseen documents to compare with. Add 19 or "
     "more of the same kind that it cannot have seen."
 )
-_SECOND_TEST = "The adapter's base model had a test of its own, with its own chance of a false accusation."
+_BASE_IS_TESTED = "That is about the adapter alone, so its base model was tested too."
+_BASE_RANKS_HIGH = (
+    "It scores the text high, but not by the wide margin that a second test needs. To settle it, audit the base model "
+    "by itself."
+)
 V = TypeVar("V", bound=DetectionResult)
 
 
@@ -106,7 +110,11 @@ class Audit:
         return Ranking(suspects, controls, measured, excerpting, self.alpha, held_back=self.held_back)
 
     def _with_base(self, results: list[V], test: Callable[["Audit"], list[V]]) -> list[V]:
-        """A score against an adapter's base cannot show what the base itself has seen, so that is tested apart."""
+        """A score against an adapter's base cannot show what the base itself has seen, so that is tested apart.
+
+        With held-back controls the adapter's test uses all of alpha. So the base must always lead by the margin for
+        drift, which chance next to never gives.
+        """
         model = self.scorer.model
         base = model.without_adapter() if isinstance(model, GivesLogits) else None
         sees_only_the_adapter = base is not None and all(method.has_reference for method in self.methods)
@@ -114,8 +122,22 @@ class Audit:
             return results
         methods = [MinKProb()]
         excerpting = choose_excerpting(methods, None, self.excerpting.max_passages)
-        of_base = test(dataclasses.replace(self, model=base, methods=methods, excerpting=excerpting))
-        return [_beside_base(result, of_base[at // len(self.methods)]) for at, result in enumerate(results)]
+        of_base = test(dataclasses.replace(self, model=base, methods=methods, excerpting=excerpting, held_back=False))
+        return [self._beside_base(result, of_base[at // len(self.methods)]) for at, result in enumerate(results)]
+
+    def _beside_base(self, result: V, of_base: V) -> V:
+        """Where the base may have seen the text, the two together are never "not_detected"."""
+        plain_p_value = of_base.details["p_value_without_margin"]
+        ranks_high = plain_p_value is not None and plain_p_value <= self.alpha and of_base.verdict != "not_detected"
+        is_unsettled = ranks_high and self.held_back and of_base.verdict == "inconclusive"
+        answer = _BASE_RANKS_HIGH if is_unsettled else f"{VERDICTS[of_base.verdict][0]}: {of_base.summary}"
+        base = {"verdict": of_base.verdict, "p_value": of_base.p_value, "method": of_base.method}
+        return dataclasses.replace(
+            result,
+            verdict="inconclusive" if ranks_high and result.verdict == "not_detected" else result.verdict,
+            summary=f"{result.summary} {_BASE_IS_TESTED} {answer}",
+            details=result.details | {"base": base},
+        )
 
     def _with_provenance(self, result: V, method: Method, note: str = "", **inputs: str) -> V:
         settings = dataclasses.asdict(self.excerpting) | method.settings()
@@ -140,13 +162,6 @@ class Audit:
         arguments = [f"{name}={name}" for name in ("unseen_documents", *variables)]
         arguments += [f"{name}={value!r}" for name, value in values.items()]
         return f"hf_guard.{start}, {', '.join(arguments)})"
-
-
-def _beside_base(result: V, of_base: V) -> V:
-    answer, _ = VERDICTS[of_base.verdict]
-    base = {"verdict": of_base.verdict, "p_value": of_base.p_value, "method": of_base.method}
-    summary = f"{result.summary} {_SECOND_TEST} {answer}: {of_base.summary}"
-    return dataclasses.replace(result, summary=summary, details=result.details | {"base": base})
 
 
 def _unwrapped(documents: Sequence[Document]) -> list[Document]:

@@ -57,9 +57,22 @@ def test_an_adapter_gets_the_answer_of_its_base_too():
     base = trained_model()
     adapter = tiny.lora(copy.deepcopy(base.model))
     result = detect_training_data(adapter, SEEN, unseen_documents=CONTROLS, tokenizer=base.tokenizer, extraction=False)
-    assert result.verdict != "detected"
+    assert result.verdict == "inconclusive"
     assert result.details["base"]["verdict"] == "detected"
     assert result.pages()[0].answer.startswith("Detected in the base model")
+
+
+def test_a_base_that_ranks_a_text_first_by_chance_is_not_accused(tokenizer):
+    """Of 20 texts, one must rank first. Held back, the adapter's own test has used all of alpha."""
+    adapter, texts = LocalModel(tiny.lora(tiny.model()), tokenizer), UNSEEN[:20]
+    options = {"held_back": True, "extraction": False, "max_passages": 1}
+    results = [
+        detect_training_data(adapter, text, unseen_documents=[other for other in texts if other != text], **options)
+        for text in texts
+    ]
+    assert sum("Detected" in result.pages()[0].answer for result in results) == 1
+    (unsettled,) = (result for result in results if "audit the base model by itself" in result.summary)
+    assert unsettled.verdict == "inconclusive"
 
 
 @pytest.mark.slow
