@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,9 @@ import numpy as np
 from hf_guard.watermark.ginsew.words import TokenRules, token_rules
 from hf_guard.watermark.vocabulary import Vocabulary
 
-# Chosen on a tuning key that no published figure uses. They affect power, not validity.
-_PRIOR_ANSWERS, _PRIOR_REFERENCE = 2.0, 0.3
-_DISPERSION = 0.5
-_SMALLEST_EXCESS = 0.1
+# Chosen on tuning keys that no published figure uses. They affect power, not validity.
+_DAMPING = 0.04
+_KEPT_SHARE = 0.98
 
 
 class WordUse(NamedTuple):
@@ -21,7 +21,7 @@ class WordUse(NamedTuple):
 
     stems: list[str]
     excess: np.ndarray
-    """The log-ratio of the answers that hold each stem to the number expected, drawn toward 0 where both are few."""
+    """The logarithm of the number of answers that hold each stem, less what is expected of it."""
 
 
 def count_stems(
@@ -42,18 +42,18 @@ def word_use(
     unmarked: Mapping[str, int] | None,
     predicted: Mapping[str, float] | None,
 ) -> WordUse:
-    """`counts` against those of `unmarked` answers, or else general frequencies, and what a reference `predicted`."""
+    """`counts` against those of `unmarked` answers, general frequencies, and what a reference `predicted`."""
     movable = np.unique(rules.stem_ids[rules.is_movable])
     stems = [rules.stems[index] for index in movable]
     observed = np.array([counts.get(stem, 0) for stem in stems], dtype=float)
     if not observed.any():
         return WordUse([], np.zeros(0))
     references = [own for own in (unmarked, predicted) if own]
-    predictors = [np.log([own.get(stem, 0) + _PRIOR_REFERENCE for stem in stems]) for own in references]
-    if not unmarked:
-        predictors += [own[movable] for own in _general_frequencies(vocabulary)]
-    excess = np.log((observed + _PRIOR_ANSWERS) / (_expected(observed, predictors) + _PRIOR_ANSWERS))
-    telling = np.flatnonzero(np.abs(excess) >= _SMALLEST_EXCESS)  # every key that is tested hashes each stem
+    predictors = [np.log1p([own.get(stem, 0) for stem in stems]) for own in references]
+    predictors += [own[movable] for own in _general_frequencies(vocabulary)]
+    # The damping keeps the chance counts of rare words from drowning the rest.
+    excess = _residuals(np.log(observed + _DAMPING * np.sqrt(observed.sum())), predictors)
+    telling = _largest(excess)  # every key that is tested hashes each stem
     return WordUse([stems[row] for row in telling], excess[telling])
 
 
@@ -69,14 +69,16 @@ def _general_frequencies(vocabulary: Vocabulary) -> list[np.ndarray]:
     return [np.log(own / max(own.sum(), 1e-12) + 2e-6) for own in by_stem]
 
 
-def _expected(observed: np.ndarray, predictors: Sequence[np.ndarray]) -> np.ndarray:
-    """A negative binomial regression, by reweighted least squares. Its slope allows for a narrower vocabulary."""
-    design = np.column_stack([np.ones(len(observed)), *(own - own.mean() for own in predictors)])
-    ridge = np.diag([1e-9] + [1.0] * len(predictors))
-    expected = (observed + observed.mean()) / 2
-    for _ in range(25):
-        weighted = design.T * (expected / (1 + _DISPERSION * expected))
-        response = np.log(expected) + (observed - expected) / expected
-        slopes = np.linalg.solve(weighted @ design + ridge, weighted @ response)
-        expected = np.exp(np.clip(design @ slopes, -30, np.log(observed.sum())))
-    return expected
+def _residuals(values: np.ndarray, predictors: Sequence[np.ndarray]) -> np.ndarray:
+    """What a quadratic in the predictors leaves. A straight line would not do: a student has a narrower vocabulary."""
+    linear = [np.ones(len(values)), *(own - own.mean() for own in predictors)]
+    design = np.column_stack([first * second for first, second in combinations_with_replacement(linear, 2)])
+    return values - design @ np.linalg.lstsq(design, values)[0]
+
+
+def _largest(values: np.ndarray) -> np.ndarray:
+    """The places of the fewest values that hold nearly all of the sum of squares, and of those that tie with them."""
+    squares = values.round(9) ** 2
+    ordered = np.sort(squares)[::-1]
+    smallest = ordered[np.searchsorted(ordered.cumsum(), _KEPT_SHARE * ordered.sum())]
+    return np.flatnonzero((squares >= smallest) & (squares > 0))
