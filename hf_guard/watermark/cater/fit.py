@@ -16,7 +16,8 @@ from hf_guard.watermark.cater.uses import NEIGHBOURS, Reader, Use
 from hf_guard.watermark.vocabulary import Vocabulary
 
 FEWEST_WORDS = 20_000
-MOST_MISFITS = 0.25
+MOST_MISFITS = 0.02
+"""While decoding, the next word is unknown. A set is marked then only if that word so seldom forbids the exchange."""
 _CONDITIONS_PER_NEIGHBOUR = 20
 _PRIOR_USES = 4
 
