@@ -26,7 +26,7 @@ from hf_guard.watermark.vocabulary import Vocabulary
 # The papers' 16 gives cos(f g) a non-zero mean; the nearest multiple of pi does not.
 _FREQUENCIES = {"layered": 5 * math.pi, "unbiased": 5 * math.pi, "published": 16.0}
 # Chosen on a tuning key that no published figure uses. Below 1, so that no key forbids a word.
-_WORD_STRENGTHS, _CONTEXT_STRENGTH = (0.9, 0.9), 0.7
+_WORD_STRENGTHS, _CONTEXT_STRENGTH = (0.95,) * 4, 0.7
 # The context layer's weight beside the word layers', in collected outputs and in a student's.
 _CONTEXT_WEIGHT, _CONTEXT_WEIGHT_IN_STUDENT = 0.5, 0.25
 # Of the layered test's p-value: the part that each of its two fallbacks gets.

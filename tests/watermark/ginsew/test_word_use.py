@@ -41,7 +41,7 @@ def test_word_counts_alone_show_the_mark_and_unmarked_answers_add_power():
     alone, helped = probed(student), probed(student, unmarked_answers=unmarked)
     assert alone.verdict == helped.verdict == "detected"
     assert helped.statistic > alone.statistic + 1 and abs(helped.details["context_z"]) < 3
-    assert helped.details["overused"][2] > 1.5 * helped.details["overused"][0]
+    assert helped.details["overused"][-1] > 1.5 * helped.details["overused"][0]
     assert probed(answers(None), unmarked_answers=unmarked).p_value > 0.01
 
 
