@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_BLOCK = 4
+_BLOCK = 8
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -38,8 +38,8 @@ class Marker:
         rules = self._scheme.rules
         self._is_movable = torch.tensor(rules.is_movable, device=device)
         self._starts_prose = torch.tensor(rules.starts_prose, device=device)
-        self._stem_ids = torch.tensor(rules.stem_ids, dtype=torch.int64, device=device)
-        self._no_word, self._stem_count = len(rules.stem_ids) - 1, len(rules.stems)
+        self._stem_ids = torch.tensor(rules.stem_ids, dtype=torch.int32, device=device)
+        self._no_word = len(rules.stem_ids) - 1
 
     def as_tensor(self, requests: Sequence[Request]) -> Tensor:
         """`[requests, 7]`, on the device."""
@@ -84,8 +84,7 @@ class Marker:
         if epsilon is None:
             bans_rest = is_last & found.is_complete
             marked = marking.marked_logits(found, layers, settings, bans_rest, uniforms)
-            bans = torch.where(bans_rest, -torch.inf, 0).to(logits.dtype)
-            logits = logits.add_(bans) if in_place else logits + bans
+            logits = _banned(logits, bans_rest, in_place=in_place)
         if any(request.breaks_ties for request in requests):
             marked = torch.where(breaks_ties, marking.break_near_ties(found.logits, layers, movable), marked)
         return logits.scatter_(1, found.ids, marked.to(logits.dtype))
@@ -95,9 +94,9 @@ class Marker:
         movable = self._is_movable.take(ids) & self._starts_prose[recent[:, -1:]]
         if not self._scheme.is_layered:
             return movable
-        is_new = torch.ones(len(ids), self._stem_count, dtype=torch.bool, device=ids.device)
-        is_new.scatter_(1, self._stem_ids.take(recent), False)
-        return movable & is_new.gather(1, self._stem_ids.take(ids))
+        stems, recent_stems = self._stem_ids.take(ids), self._stem_ids.take(recent)
+        distance = (stems[:, :, None] - recent_stems[:, None]).abs_().amin(2)  # quicker on a CPU than == and any
+        return movable & (distance > 0)
 
     def _signs(self, table: Tensor, ids: Tensor) -> Tensor:
         """`signs[table, ids]`, as floats: `[rows, tokens, layers]`. This form is quicker."""
@@ -131,3 +130,11 @@ class Marker:
         if row == len(self._tables[0]):
             self._tables = [torch.cat([table, torch.zeros_like(table[:32])]) for table in self._tables]
         return row
+
+
+def _banned(logits: Tensor, rows: Tensor, *, in_place: bool) -> Tensor:
+    """With every token banned in these rows, `[rows, 1]`."""
+    if rows.is_cpu and rows.all():  # so the logits need not be read again
+        return logits.fill_(-torch.inf) if in_place else torch.full_like(logits, -torch.inf)
+    bans = torch.where(rows, -torch.inf, 0).to(logits.dtype)
+    return logits.add_(bans) if in_place else logits + bans
