@@ -86,12 +86,12 @@ def test_over_keys_the_processor_averages_to_unmarked_sampling(variant):
     scores[:, WORDS[20:40]] = logits(8, 20) / 4
     before, ids = scores.clone(), torch.tensor(WORDS[:8])[:, None]
     lists = (
-        LogitsProcessorList([GINSEWLogitsProcessor(key.with_secret(str(n))), *warpers(settings)]) for n in range(30)
+        LogitsProcessorList([GINSEWLogitsProcessor(key.with_secret(str(n))), *warpers(settings)]) for n in range(400)
     )
     marked, plain = torch.stack([own(ids, scores).softmax(-1) for own in lists]), warped(scores, settings)
     assert torch.equal(scores, before)
     assert not marked[:, plain == 0].any() and marked.std(0).max() > 0.05
-    assert ((marked.mean(0) - plain).abs() <= 5 * marked.std(0) / 30**0.5 + 1e-5).all()
+    assert ((marked.mean(0) - plain).abs() <= 5 * marked.std(0) / 400**0.5 + 1e-5).all()
 
 
 def with_fixed_logits(model, values):

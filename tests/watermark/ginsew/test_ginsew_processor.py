@@ -141,10 +141,11 @@ def test_the_layered_variant_is_exact_to_its_formula():
     previous, *ids = keyed.movable_words(key)[:12]
     scores[0, ids] = logits()[0, :11] / 2
     words, draws = [keyed.words(key)[token] for token in ids], unlock(key).draws
-    quarters = (4 * draws.uniform("word", map(stem, words))).astype(int)
+    sixteenths = (16 * draws.uniform("word", map(stem, words))).astype(int)
     after = np.sign(signal(key, [keyed.words(key)[previous]])[0])
     p = scores[0, ids].double().softmax(-1).numpy()
-    for favoured, z in ((quarters < 2, 0.9), (quarters % 2 == 0, 0.9), (groups(key, words) * after > 0, 0.7)):
+    word_layers = [(sixteenths & bit == 0, 0.95) for bit in (8, 4, 2, 1)]
+    for favoured, z in (*word_layers, (groups(key, words) * after > 0, 0.7)):
         q = p[favoured].sum()
         new = q + z * min(q, 1 - q)
         p = p * np.where(favoured, new / q, (1 - new) / (1 - q))

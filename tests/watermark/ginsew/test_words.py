@@ -46,7 +46,7 @@ def test_a_recent_word_keeps_its_probability_in_every_inflection():
 
 
 def test_no_key_forbids_a_word():
-    assert 0.1 * 0.1 * 0.3 <= shares(["the"], FREE).min() < 0.2
+    assert 0.05**4 * 0.3 <= shares(["the"], FREE).min() < 0.2
 
 
 def test_inflections_share_a_stem():
