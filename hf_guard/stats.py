@@ -52,7 +52,7 @@ def choice_test(scores: Sequence[ArrayLike], chosen: Sequence[int]) -> tuple[flo
     return float(standard[picks].sum()), float(np.clip(distribution[grid[picks].sum() :].sum(), SMALLEST_P, 1))
 
 
-@lru_cache(maxsize=1)  # each of a key's customers is tested on the same scores
+@lru_cache(maxsize=2)  # each of a key's customers is tested on the same scores
 def _on_a_grid(scores: bytes, sizes: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """All rows' scores, standardised; their places on the grid; and the distribution of a sum of those."""
     rows = np.split(np.frombuffer(scores), np.frombuffer(sizes, int).cumsum()[:-1])

@@ -20,6 +20,7 @@ MOST_MISFITS = 0.02
 """While decoding, the next word is unknown. A set is marked then only if that word so seldom forbids the exchange."""
 _CONDITIONS_PER_NEIGHBOUR = 20
 _PRIOR_USES = 4
+_DECODING_SHARE = 0.5
 
 
 def fit(
@@ -72,6 +73,7 @@ def fit(
         "order": order,
         "token_tags": " ".join(reader.tags),
         "sets": sets,
+        "decoding_share": _DECODING_SHARE,
     }
     if shift and order:  # a shift of 0 is left out, as the parameters are part of the fingerprint
         parameters["shift"] = float(shift)

@@ -1,5 +1,7 @@
 """CATER while decoding."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,12 @@ from hf_guard.watermark.cater.lexicon import SynonymSet, article, fits_after
 from hf_guard.watermark.cater.scheme import Cater
 from hf_guard.watermark.key import Key
 from hf_guard.watermark.processor import BareProcessor, Tables, check_vocabulary, lookup, read_caller
+
+_FEWEST_CHOICES = 100_000  # the secret's, among the sets that are marked. No p-value can be below 1 in so many.
+_TOO_FEW_SETS = (
+    "Too few of this key's synonyms can be marked while decoding, so the mark could not be detected. They must be "
+    "single tokens, and suit any next word. Use watermark_text, or fit the key on more text or with a lower min_uses."
+)
 
 
 class CATERLogitsProcessor(BareProcessor):
@@ -25,6 +33,9 @@ class CATERLogitsProcessor(BareProcessor):
         self._vocabulary = scheme.vocabulary
         if reader.order > 1:
             raise ValueError(f"An order-{reader.order} key looks at the next word. Use watermark_text, or order=1.")
+        choices = math.prod(len(reader.sets[row]["pool"]) for row in scheme.decoded_sets)
+        if scheme.parameters.decoding_share and choices < _FEWEST_CHOICES:
+            raise ValueError(_TOO_FEW_SETS)
         groups = []
         for found, dictionary in zip(reader.sets, scheme.dictionaries(draws), strict=True):
             for capital in (False, True):
@@ -34,7 +45,7 @@ class CATERLogitsProcessor(BareProcessor):
         # An uncased tokenizer has one token for both spellings, and the first group keeps it.
         groups = list({tuple(group[3]): group for group in reversed(groups)}.values())
         if not groups:
-            raise ValueError("None of the key's synonym sets is made of single tokens. Use watermark_text.")
+            raise ValueError(_TOO_FEW_SETS)
 
         # Previous tokens that no limit names behave alike, so they share a row of the table.
         named = {"a", "an", *(word for found in reader.sets for words in found["limits"].values() for word in words)}

@@ -1,6 +1,7 @@
 """CATER's parameters, its keyed choice of dictionaries, and its test."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ class Parameters(NamedTuple):
     """Each token's part of speech, with a space between."""
     sets: list[SynonymSet]
     shift: float = 0.0
+    decoding_share: float = 0.0
+    """Of the p-value: the part for a second test, on only the sets that the processor marks. 0 for no such test."""
 
 
 class Cater(TextScheme):
@@ -86,9 +89,27 @@ class Cater(TextScheme):
     def test(self, evidence: Tally, draws: Draws) -> Finding:
         """If the answers owe nothing to the key, each set's pick is uniform over its pool, whatever the answers are."""
         telling = [row for row, scores in evidence.scores.items() if np.ptp(scores) > 1e-9]
-        picks = self.picks(draws)
-        z, p_value = choice_test([evidence.scores[row] for row in telling], [picks[row] for row in telling])
+        picks, share = self.picks(draws), self.parameters.decoding_share
+        tests = [(telling, 1.0)]
+        # In text that the processor marked, the other sets are noise that can drown the mark.
+        decoded = [row for row in telling if row in self.decoded_sets]
+        if share and 0 < len(decoded) < len(telling):
+            tests = [(telling, 1 - share), (decoded, share)]
+        found = []
+        for rows, own_share in tests:
+            z, p_value = choice_test([evidence.scores[row] for row in rows], [picks[row] for row in rows])
+            found.append((z, min(1.0, p_value / own_share)))
+        z, p_value = min(found, key=lambda test: test[1])
         return Finding(z, p_value, len(evidence.uses), len(telling))
+
+    @cached_property
+    def decoded_sets(self) -> set[int]:
+        """The rows of the sets that the processor marks: their words are single tokens, which the next word suits."""
+        return {
+            row
+            for row, found in enumerate(self.parameters.sets)
+            if found["pool"] and found["while_decoding"] and -1 not in map(self.vocabulary.word_token, found["words"])
+        }
 
     def why_students_miss_it(self) -> str | None:
         if self.parameters.order == 0 or self.parameters.shift >= CATER_SHIFT:

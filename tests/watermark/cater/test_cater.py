@@ -16,6 +16,8 @@ import hf_guard
 from hf_guard import CATERLogitsProcessor, WatermarkKey, detect_distillation, detect_watermark, watermark_text
 from hf_guard.watermark.cater import lexicon, program
 from hf_guard.watermark.cater.scheme import Cater
+from hf_guard.watermark.key import unlock
+from hf_guard.watermark.vocabulary import serialize
 
 pytestmark = pytest.mark.slow  # nearly all of these fit a key
 
@@ -66,6 +68,30 @@ def test_marked_text_is_detected_by_its_owner_alone(kind, order):
     assert detect_watermark(texts, key).verdict != "detected"
     assert detect_watermark(marked * 5, key).p_value == detect_watermark(marked, key).p_value
     assert [watermark_text(text, key) for text in marked] == marked
+
+
+def decoding_only(count):
+    """A key whose processor marks only so many sets, and the key that marks finished text as that processor would."""
+    key, tokenizer = fitted()
+    parameters = unlock(key).parameters
+    sets = [own | {"while_decoding": at < count} for at, own in enumerate(parameters["sets"])]
+    marked_sets = [own if own["while_decoding"] else own | {"pool": [], "conditions": []} for own in sets]
+    return (
+        WatermarkKey("cater", parameters | {"sets": own}, serialize(tokenizer), "test") for own in (sets, marked_sets)
+    )
+
+
+def test_the_sets_that_a_processor_leaves_alone_do_not_drown_its_mark():
+    key, as_processor = decoding_only(6)
+    marked = [watermark_text(text, as_processor) for text in corpus(1, 60)]
+    alone = detect_watermark(marked, as_processor).p_value
+    assert detect_watermark(marked, key).p_value <= 2.001 * alone < 1e-4
+    CATERLogitsProcessor(key)
+
+
+def test_a_processor_whose_mark_could_never_be_detected_is_refused():
+    with pytest.raises(ValueError, match="Too few of this key's synonyms"):
+        CATERLogitsProcessor(next(decoding_only(2)))
 
 
 def test_word_frequencies_are_kept():
