@@ -117,7 +117,7 @@ def clean(
     from hf_guard.memorization.scan.clean import Cleaner
 
     cleaner = Cleaner(scanner)
-    rows = write_records(output, cleaner.rows(seed), scanner.records.schema)
+    rows = write_records(output, filter(None, cleaner.rows(seed)), scanner.records.schema)
     record_output(output, _CLEAN_COPY)
     exchanged = ", ".join(f"{kind} {count:,}" for kind, count in cleaner.exchanged.most_common()) or "nothing"
     print(f"Wrote {rows:,} rows to {output}. Exchanged: {exchanged}.", *cleaner.remarks(), sep="\n")

@@ -24,6 +24,7 @@ from hf_guard.memorization.scan.passages import (
     Holders,
     distinct_runs,
     repeated_runs,
+    stock_phrases,
     with_values_as_words,
 )
 from hf_guard.memorization.scan.patterns.numbers import cut_off_numbers
@@ -140,7 +141,7 @@ class Plan:
         It is cut before the first answer, or a system prompt's passage would take in the answers' first words.
         """
         text, fields = reading.trained_text, reading.row.fields
-        cuts = self._free.spans(text)
+        cuts = stock_phrases(text, self._free.spans(text))
         if first := next((at for at, field in enumerate(fields) if field.role == "answer"), 0):
             prompt = reading.spelled_span(Span(fields[first - 1].start, fields[first - 1].end, ""))
             cuts.append(Span(prompt.end, reading.origins[first], ""))

@@ -3,32 +3,31 @@
 import random
 import uuid
 import zlib
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from hf_guard.memorization.scan.findings import Findings
 from hf_guard.memorization.scan.passages import PASSAGE, PASSAGE_WORDS
 from hf_guard.memorization.scan.rows import Row
 from hf_guard.memorization.scan.scanner import Scanner
-from hf_guard.memorization.scan.spans import Span, outside, without_overlaps
+from hf_guard.memorization.scan.spans import Span
 from hf_guard.memorization.scan.stand_ins import parts_of, written
 from hf_guard.memorization.scan.survey import masked
 from hf_guard.readers.streams import Record
 
-CUT = "[...]"
 _ATTEMPTS = 8
 _MOST_LISTED = 10
 _HOW_TO_KEEP = (
-    "To keep a stock answer or an instruction, give it to --ignore (in Python, ignore=), or name a subject column. "
+    "To keep a stock answer or a shared prompt, give it to --ignore (in Python, ignore=), or name a subject column. "
     f'The entry "{PASSAGE}" there keeps them all.'
 )
 
 
 class Cleaner:
-    """Surveys the rows when it is made, and then writes them with their private values and passages replaced.
+    """Surveys the rows when it is made, and then gives those with no private passage, with stand-ins.
 
     Attributes:
         exchanged: By kind, the number of values that have got a stand-in so far.
@@ -39,27 +38,24 @@ class Cleaner:
         known = (earlier.kinds, earlier.public, earlier.stock_runs) if earlier else ()
         self._survey, self._passages = scanner.survey_with_passages(*known)
         self.exchanged: Counter[str] = Counter()
-        self._rows_cut = 0
+        self._left_out = 0
 
-    def rows(self, seed: int) -> Iterator[Record]:
+    def rows(self, seed: int) -> Iterator[Record | None]:
+        """Each row in turn, or `None` for one that is left out."""
         for record, (changed, kinds) in self._scanner.map(partial(self._clean, seed), "Cleaning"):
-            self.exchanged.update(kind for kind in kinds if kind != PASSAGE)
-            self._rows_cut += PASSAGE in kinds
-            if 2 * self._rows_cut > self._survey.rows:
-                raise ValueError(
-                    f"Over half of the rows repeat a passage of {PASSAGE_WORDS} words or more, and too little shows "
-                    "that it goes to many different people. To keep it could leak a letter, and to cut it could lose "
-                    f"the task. {self._where_passages_stand()} Remove a private one from the data. {_HOW_TO_KEEP}"
-                )
-            yield changed or record
+            if PASSAGE in kinds:
+                self._count_left_out()
+                yield None
+            else:
+                self.exchanged.update(kinds)
+                yield changed or record
 
     def remarks(self) -> Iterator[str]:
-        """What was cut from the copy, and what is still in it."""
-        if self._rows_cut:
+        """What was left out of the copy, and what is still in it."""
+        if self._left_out:
             yield (
-                f"{self._rows_cut:,} rows repeat a passage of {PASSAGE_WORDS} words or more that may be one person's, "
-                f"such as a pasted letter. The copy has {CUT} in its place. {self._where_passages_stand()} "
-                f"{_HOW_TO_KEEP}"
+                f"{self._left_out:,} rows were LEFT OUT. They repeat a passage of {PASSAGE_WORDS} words or more that "
+                f"may be one person's, such as a pasted letter. {self._where_passages_stand()} {_HOW_TO_KEEP}"
             )
         if len(self._passages.stock):
             yield "Long passages that many subjects' rows hold count as stock answers, so they were kept."
@@ -73,18 +69,26 @@ class Cleaner:
         )
 
     def _clean(self, seed: int, record: Record, row: Row, places: list[Span]) -> tuple[Record | None, list[str]]:
-        """The record if it changes, and the kinds of what was replaced in it."""
-        values, cuts = self._survey.find(row, places), []
-        if len(self._passages.private):
-            cuts = _with_overlapping(self._passages.find(self._scanner.passage_text(row, places)), values)
-            values = outside(values, cuts)
-        if not values and not cuts:
+        """The record if it changes, and the kinds of what is private in it."""
+        if len(self._passages.private) and self._passages.find(self._scanner.passage_text(row, places)):
+            return None, [PASSAGE]
+        values = self._survey.find(row, places)
+        if not values:
             return None, []
         self._check_header(row, values)
         # The lengths tell rows of one number in different files apart, and say nothing of a value.
         chance = random.Random(f"{seed} {record.number} {zlib.crc32(repr(row.fields).encode())}")
-        edits = sorted([*_edits(row.text, values, chance), *((cut, CUT) for cut in cuts)])
-        return self._scanner.options.layout.rewritten(record, row, edits), [span.kind for span in (*values, *cuts)]
+        edits = _edits(row.text, values, chance)
+        return self._scanner.options.layout.rewritten(record, row, edits), [span.kind for span in values]
+
+    def _count_left_out(self) -> None:
+        self._left_out += 1
+        if 2 * self._left_out > self._survey.rows:
+            raise ValueError(
+                f"Over half of the rows repeat a passage of {PASSAGE_WORDS} words or more, and too little shows that "
+                "it goes to many different people. To keep them could leak a letter, and to leave them out would lose "
+                f"the task. {self._where_passages_stand()} Remove a private one from the data. {_HOW_TO_KEEP}"
+            )
 
     def _check_header(self, row: Row, values: Sequence[Span]) -> None:
         records = self._scanner.records
@@ -98,14 +102,6 @@ class Cleaner:
         listed = ", ".join(f"row {number} (in {rows:,} rows)" for number, rows in most_repeated)
         more = f", and {len(first_rows) - _MOST_LISTED:,} more" if len(first_rows) > _MOST_LISTED else ""
         return f"Such passages first stand in {listed}{more}."
-
-
-def _with_overlapping(cuts: list[Span], values: list[Span]) -> list[Span]:
-    """A value that is partly in a cut goes with it, so that no piece of it is left."""
-    starts = [cut.start for cut in cuts]
-    merged = without_overlaps([*cuts, *values])
-    has_a_cut = (span for span in merged if bisect_left(starts, span.start) < bisect_left(starts, span.end))
-    return [span._replace(kind=PASSAGE) for span in has_a_cut]
 
 
 def _edits(text: str, spans: Sequence[Span], chance: random.Random) -> list[tuple[Span, str]]:
@@ -122,14 +118,19 @@ def _edits(text: str, spans: Sequence[Span], chance: random.Random) -> list[tupl
     return edits
 
 
-def as_dataset(data: Any, records: Iterator[Record]) -> Any:
+def as_dataset(data: Any, records: Iterator[Record | None]) -> Any:
     """With the features of `data`, and on disk if that is."""
     import datasets
 
     if not isinstance(data, datasets.Dataset):
-        rows = [dict(record.columns) for record in records]
+        rows = [dict(record.columns) for record in records if record]
         blank = dict.fromkeys(name for row in rows for name in row)
         return datasets.Dataset.from_list([blank | row for row in rows])
+
+    def next_batch(_: Any, numbers: list[int]) -> dict[str, list[Any]]:
+        kept = [record.content for record in islice(records, len(numbers)) if record]
+        return {name: [row[name] for row in kept] for name in data.column_names}
+
     # With no fingerprint given, datasets would pickle the function, and the secrets with it, to work one out.
     options = {"new_fingerprint": uuid.uuid4().hex, "features": data.features, "desc": "Writing"}
-    return data.with_format(None).map(lambda _: next(records).content, **options)
+    return data.with_format(None).map(next_batch, batched=True, with_indices=True, **options)

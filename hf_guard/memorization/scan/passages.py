@@ -16,6 +16,7 @@ from hf_guard.memorization.scan.survey import Subjects
 PASSAGE_WORDS, PASSAGE_ROWS = 32, 3
 PASSAGE = "passage"
 NO_RUNS = np.zeros(0, np.uint64)
+_STOCK_WORDS = 8
 _FILES, _RUNS_IN_MEMORY = 32, 2**20
 
 
@@ -49,6 +50,17 @@ def with_values_as_words(text: str, values: Iterable[Span]) -> str:
         parts += [text[done : span.start], re.sub(r"[^\w\0]|_", "x", span.of(text))]
         done = span.end
     return "".join([*parts, text[done:]])
+
+
+def stock_phrases(text: str, freed: Iterable[Span]) -> list[Span]:
+    """The stretches of freed text that are long enough to be a stock answer's. A freed brand does not part a letter."""
+    stretches: list[Span] = []
+    for span in without_overlaps(freed):
+        if stretches and not WORD.search(text, stretches[-1].end, span.start):
+            stretches[-1] = stretches[-1]._replace(end=span.end)
+        else:
+            stretches.append(span)
+    return [span for span in stretches if len(WORD.findall(span.of(text))) >= _STOCK_WORDS]
 
 
 def repeated_runs(rows: Iterable[np.ndarray]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -15,11 +16,12 @@ from hf_guard.memorization.scan.passages import (
     among,
     distinct_runs,
     repeated_runs,
+    stock_phrases,
     with_values_as_words,
 )
 from hf_guard.memorization.scan.processes import Processes
 from hf_guard.memorization.scan.rows import Layout, Row
-from hf_guard.memorization.scan.spans import SEPARATOR, Span, blanked, private_only
+from hf_guard.memorization.scan.spans import Span, blanked, private_only
 from hf_guard.memorization.scan.survey import Evidence, PublicValue, Survey, Surveyor, people_of
 from hf_guard.readers.streams import Record, Records
 
@@ -76,12 +78,13 @@ class Scanner:
         return survey, holders.passages(guessed=self.options.layout.subject_column is None, stock=stock)
 
     def passage_text(self, row: Row, places: list[Span]) -> str:
-        """The row at the same length, without its system prompt and what the user ignores."""
+        """The row's fields, with NUL characters between them and over system prompts and stock answers."""
         if PASSAGE in self.options.ignore:
             return ""
-        fields = [Span(one.start, one.end, "") for one in row.fields if one.role == "system"]
+        prompts = [Span(one.start, one.end, "") for one in row.fields if one.role == "system"]
+        gaps = [Span(one.end, following.start, "") for one, following in pairwise(row.fields)]
         text = with_values_as_words(row.text, private_only(places))
-        return blanked(text, [*fields, *self._free.spans(text)]).replace(SEPARATOR, "\0" * len(SEPARATOR))
+        return blanked(text, [*prompts, *gaps, *stock_phrases(row.text, self._free.spans(row.text))])
 
     def _surveyor(self, private: Mapping[str, str] | None, public: Iterable[PublicValue]) -> Surveyor:
         options = self.options

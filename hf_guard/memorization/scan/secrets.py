@@ -51,8 +51,8 @@ class Secrets:
     def clean(self, data: Any, *, seed: int = 0) -> Any:
         """A `datasets.Dataset` of `data` in its own layout, with a fresh stand-in for each private value in each row.
 
-        `data` is scanned as the first data was, so it may hold rows that the scan has not seen. A long passage that
-        several rows repeat is cut out, unless many subjects' rows hold it. What was cut and kept is logged.
+        `data` is scanned as the first data was, so it may hold rows that the scan has not seen. Rows that repeat a
+        long passage are left out, unless many subjects' rows hold it. What was left out and kept is logged.
         """
         findings = self._findings
         detector = findings.detector if self._detector is None else self._detector

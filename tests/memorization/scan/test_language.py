@@ -32,14 +32,16 @@ def test_languages_are_told_from_english():
     assert False not in {is_english(text) for text in [*tiny.paragraphs(), "Ana De La Cruz, Los Angeles", "12 + 4"]}
 
 
-@pytest.mark.parametrize("rows", [[GERMAN], [ENGLISH] * 600 + OTHERS * 40, ["Ok"] * 200 + [GERMAN] * 20])
+@pytest.mark.parametrize(
+    "rows", [[GERMAN], [ENGLISH] * 600 + OTHERS * 40, [ENGLISH] * 100 + [GERMAN] * 15, ["Ok"] * 200 + [GERMAN] * 20]
+)
 def test_much_text_in_another_language_is_refused_unless_a_detector_is_named(rows):
     with pytest.raises(ValueError, match=r"not English.*multilingual"):
         find_secrets(rows)
     assert "not English" not in str(support.scan(rows).caveats)
 
 
-@pytest.mark.parametrize(("english", "german"), [(2, 1), (100, 15)])
+@pytest.mark.parametrize(("english", "german"), [(2, 1), (400, 15)])
 def test_a_few_such_rows_are_counted(english, german, capsys):
     said = f"{german} of {english + german} rows hold text that is not English"
     assert said in find_secrets([ENGLISH] * english + [GERMAN] * german).to_markdown()

@@ -2,11 +2,12 @@
 
 import json
 import random
-import re
 from collections import defaultdict
 from pathlib import Path
 
+import datasets
 import numpy as np
+import pytest
 import support
 from support import chat
 
@@ -45,27 +46,28 @@ def test_each_run_is_judged_by_its_own_rows(monkeypatch):
     assert len(found.private)
 
 
-def test_a_clean_copy_cuts_a_pasted_letter_and_keeps_a_stock_answer(run):
+def test_a_clean_copy_leaves_out_a_pasted_letter_and_keeps_a_stock_answer(run):
     def clean(subjects, *options):
-        rows = [*[chat("Hi", "Fine", who="a")] * 5, *(chat("Hi", f"{who}: {LETTER}!", who=who) for who in subjects)]
+        rows = [*[chat("Hi", "Fine", who="a")] * 5, *(chat("Hi", LETTER, who=who) for who in subjects)]
         Path("chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
         said = run("clean", "chats.jsonl", "-o", "copy.jsonl", "--detector", "none", *options)
-        return said, json.loads(Path("copy.jsonl").read_text().splitlines()[-1])["messages"][1]["content"]
+        return said, Path("copy.jsonl").read_text().count(LETTER)
 
-    said, answer = clean("bcdef")
-    assert answer == "f: [...]!" and "first stand in row 6 (in 5 rows)." in said and "bad baf" not in said
-    assert clean("bbbbb", "--subject-column", "who")[1] == "[...]!"
-    assert LETTER in clean("bcdef", "--subject-column", "who")[1] and LETTER in clean("bb")[1]
-    for entry in (LETTER, "passage"):
+    said, letters = clean("bcdef")
+    assert letters == 0 and "Wrote 5 rows" in said and "row 6 (in 5 rows)." in said and "bad baf" not in said
+    assert clean("bbbbb", "--subject-column", "who")[1] == 0
+    assert (clean("bcdef", "--subject-column", "who")[1], clean("bb")[1]) == (5, 2)
+    for entry, kept in {LETTER: 5, LETTER.replace(" k", "\nk"): 5, "passage": 5, "mid": 0}.items():
         Path("stock.txt").write_text(entry)
-        assert LETTER in clean("bcdef", "--ignore", "stock.txt")[1]
+        assert clean("bcdef", "--ignore", "stock.txt")[1] == kept
 
 
-def test_a_value_at_the_edge_of_a_cut_goes_whole_and_others_get_stand_ins():
-    rows = [f"Call 212-867-530{at}. {LETTER} {name}" for at, name in enumerate(["Kowal", "Brandt", "Okoro"])]
-    rows += ["Fine"] * 3
-    first = support.scan(rows, also=["res Kowal"]).clean(rows)[0]["text"]
-    assert re.fullmatch(r"Call [\d-]{12}\. \[\.\.\.\]", first) and "867" not in first
+@pytest.mark.parametrize("letter", [LETTER, LETTER.replace(" mid", "\n\n\nmid")])
+def test_a_data_set_keeps_its_other_rows_in_order(letter):
+    texts = [letter if 500 <= at < 2100 else "Fine" for at in range(3300)]  # a whole batch of `map` is left out
+    data = datasets.Dataset.from_dict({"text": texts, "at": range(3300)})
+    copy = support.scan(data).clean(data)
+    assert list(copy["at"]) == [*range(500), *range(2100, 3300)] and copy.features == data.features
 
 
 def test_a_copy_that_would_lose_most_rows_text_is_refused(run):
