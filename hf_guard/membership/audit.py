@@ -29,8 +29,8 @@ _NOT_ASKED = (
 )
 _BASE_IS_TESTED = "That is about the adapter alone, so its base model was tested too."
 _BASE_RANKS_HIGH = (
-    "It scores the text high, but not by the wide margin that a second test needs. To settle it, audit the base model "
-    "by itself."
+    "It scores the text high. But the adapter's test has used up the chance of a false accusation that you allow, so "
+    "that accuses nobody. To settle it, audit the base model by itself, on other texts and controls."
 )
 V = TypeVar("V", bound=DetectionResult)
 
@@ -110,11 +110,7 @@ class Audit:
         return Ranking(suspects, controls, measured, excerpting, self.alpha, held_back=self.held_back)
 
     def _with_base(self, results: list[V], test: Callable[["Audit"], list[V]]) -> list[V]:
-        """A score against an adapter's base cannot show what the base itself has seen, so that is tested apart.
-
-        With held-back controls the adapter's test uses all of alpha. So the base must always lead by the margin for
-        drift, which chance next to never gives.
-        """
+        """A score against an adapter's base cannot show what the base itself has seen, so that is tested apart."""
         model = self.scorer.model
         base = model.without_adapter() if isinstance(model, GivesLogits) else None
         sees_only_the_adapter = base is not None and all(method.has_reference for method in self.methods)
@@ -122,16 +118,21 @@ class Audit:
             return results
         methods = [MinKProb()]
         excerpting = choose_excerpting(methods, None, self.excerpting.max_passages)
-        of_base = test(dataclasses.replace(self, model=base, methods=methods, excerpting=excerpting, held_back=False))
+        of_base = test(dataclasses.replace(self, model=base, methods=methods, excerpting=excerpting))
         return [self._beside_base(result, of_base[at // len(self.methods)]) for at, result in enumerate(results)]
 
     def _beside_base(self, result: V, of_base: V) -> V:
-        """Where the base may have seen the text, the two together are never "not_detected"."""
+        """Where the base may have seen the text, the two together are never "not_detected".
+
+        An exact test uses all of alpha, so with held-back controls the base cannot be accused as well. With found
+        ones, the margin for drift leaves each test only a small part of it.
+        """
         plain_p_value = of_base.details["p_value_without_margin"]
         ranks_high = plain_p_value is not None and plain_p_value <= self.alpha and of_base.verdict != "not_detected"
-        is_unsettled = ranks_high and self.held_back and of_base.verdict == "inconclusive"
-        answer = _BASE_RANKS_HIGH if is_unsettled else f"{VERDICTS[of_base.verdict][0]}: {of_base.summary}"
-        base = {"verdict": of_base.verdict, "p_value": of_base.p_value, "method": of_base.method}
+        verdict, answer = of_base.verdict, f"{VERDICTS[of_base.verdict][0]}: {of_base.summary}"
+        if self.held_back and verdict == "detected":
+            verdict, answer = "inconclusive", _BASE_RANKS_HIGH
+        base = {"verdict": verdict, "p_value": of_base.p_value, "method": of_base.method}
         return dataclasses.replace(
             result,
             verdict="inconclusive" if ranks_high and result.verdict == "not_detected" else result.verdict,
