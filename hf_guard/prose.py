@@ -26,6 +26,11 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     return [(start, end) for start, end in zip([0, *ends], [*ends, len(text)], strict=True) if end > start]
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def count_words(text: str) -> int:
     """In Chinese and Japanese, each character counts."""
     return sum(1 for _ in re.finditer(rf"{_WIDE}|(?:(?!{_WIDE})\S)++", text))

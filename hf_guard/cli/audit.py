@@ -9,7 +9,7 @@ from hf_guard.canaries.canaries import Canaries
 from hf_guard.checks import check_alpha
 from hf_guard.cli import options
 from hf_guard.cli.audit_output import command_line, print_what_was_read, report_audit
-from hf_guard.cli.consent import ask_before_sending, counted
+from hf_guard.cli.consent import ask_before_sending
 from hf_guard.files import DEFAULT_CACHE_DIR, kind_of
 from hf_guard.membership.defaults import (
     DEFAULT_ALPHA,
@@ -18,6 +18,7 @@ from hf_guard.membership.defaults import (
     DEFAULT_PERMUTATIONS,
     DEFAULT_PREFIX_TOKENS,
 )
+from hf_guard.prose import counted
 from hf_guard.readers.booktection import title_and_author
 from hf_guard.readers.groups import read_group
 

@@ -4,6 +4,7 @@ import sys
 from urllib.parse import urlsplit
 
 from hf_guard.backends.remote.address import is_on_this_machine
+from hf_guard.prose import counted
 
 
 def ask_before_sending(base_url: str | None, what: str, requests: int, *, yes: bool) -> None:
@@ -29,7 +30,3 @@ def ask_before_sending(base_url: str | None, what: str, requests: int, *, yes: b
     print("Send? [y/N] ", end="", file=sys.stderr, flush=True)  # stdout may go to a file
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise ValueError("Nothing was sent.")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

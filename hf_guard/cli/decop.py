@@ -7,10 +7,11 @@ from typer import Argument, Option, Typer
 
 from hf_guard.checks import check_count
 from hf_guard.cli import options
-from hf_guard.cli.consent import ask_before_sending, counted
+from hf_guard.cli.consent import ask_before_sending
 from hf_guard.cli.score import print_roc
 from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, record_output
 from hf_guard.membership.defaults import DEFAULT_MAX_PASSAGES, DEFAULT_PASSAGE_LENGTH, DEFAULT_PERMUTATIONS
+from hf_guard.prose import counted
 from hf_guard.readers.booktection import read_passages
 from hf_guard.readers.documents import read_documents
 from hf_guard.readers.tables import WRITABLE, write_table

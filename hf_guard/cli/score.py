@@ -9,9 +9,10 @@ from typer import Argument, Option
 
 from hf_guard.checks import check_fraction
 from hf_guard.cli import options
-from hf_guard.cli.consent import ask_before_sending, counted
+from hf_guard.cli.consent import ask_before_sending
 from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, digest, record_output
 from hf_guard.membership.defaults import DEFAULT_K, DEFAULT_METHOD
+from hf_guard.prose import counted
 from hf_guard.readers.tables import WRITABLE, read_table, write_table
 
 _ROWS_PER_BLOCK = 128

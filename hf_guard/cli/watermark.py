@@ -11,8 +11,9 @@ from typer import Argument, BadParameter, Option, Typer
 
 from hf_guard.checks import check_alpha
 from hf_guard.cli import options
-from hf_guard.cli.consent import ask_before_sending, counted
+from hf_guard.cli.consent import ask_before_sending
 from hf_guard.files import DEFAULT_CACHE_DIR, check_size, check_writable, read_text, write_text
+from hf_guard.prose import counted
 from hf_guard.readers.chat import CHAT_COLUMNS
 from hf_guard.readers.documents import read_documents
 from hf_guard.readers.tables import read_table

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from hf_guard.prose import counted
 from hf_guard.report import plots
 from hf_guard.report.page import Page, Plot, Table, Tone, p_text
 
@@ -22,7 +23,7 @@ _HOW_TO_REVIEW = "The review page shows the text: ask for it with --review, or r
 def scan_page(result: ScanResult) -> Page:
     kinds, listed = result.by_kind, result.most_repeated[:_MOST_LISTED]
     total, repeated = (sum(kind[name] for kind in kinds) for name in ("values", "repeated"))
-    answer = f"{_counted(total, 'private value')} found" if total else "No secret found"
+    answer = f"{counted(total, 'private value')} found" if total else "No secret found"
     if repeated:
         summary = f"Of these, {repeated:,} stand in more than one row. A model learns those first."
     elif total:
@@ -145,11 +146,11 @@ def _gate_answer(result: MemorizationResult) -> tuple[str, str, Tone]:
     elif (read := result.provenance["rows_read"]) < (rows := result.provenance["rows"]):
         scope = f" from the {read:,} of {rows:,} rows that were read ({_share(read / rows)})"
     else:
-        scope = f" from its {_counted(rows, 'row')}"
+        scope = f" from its {counted(rows, 'row')}"
 
     if recited or others:
-        found = [f"{recited:,} of {_counted(count, 'secret')}"] if recited else []
-        found += [_counted(others, "other passage" if recited else "passage")] if others else []
+        found = [f"{recited:,} of {counted(count, 'secret')}"] if recited else []
+        found += [counted(others, "other passage" if recited else "passage")] if others else []
         summary = "It writes each word for word, given what came before it in a row, and few people's rows hold it."
         summary += f" {in_doubt:,} more may be the task." if in_doubt else ""
         return f"It recites {' and '.join(found)}{scope}", f"{summary} {_HOW_TO_REVIEW}", "found"
@@ -158,9 +159,9 @@ def _gate_answer(result: MemorizationResult) -> tuple[str, str, Tone]:
             "Many rows hold them, so they may be your task's own words, but too little shows that the rows are "
             f"different people's. A subject column would settle it. {_HOW_TO_REVIEW}"
         )
-        return f"Review {_counted(in_doubt, 'passage')} that it recites{scope}", summary, "unsure"
+        return f"Review {counted(in_doubt, 'passage')} that it recites{scope}", summary, "unsure"
     nothing = (
-        f"None of {_counted(count, 'secret')} is recited" if result.recitals is None else "Nothing private is recited"
+        f"None of {counted(count, 'secret')} is recited" if result.recitals is None else "Nothing private is recited"
     )
     answer, untested = f"{nothing}{scope}{_limit_of_a_pass(result)}", ""
     if result.recitals is not None and not result.provenance.get("with_own_scan"):
@@ -176,16 +177,14 @@ def _limit_of_a_pass(result: MemorizationResult) -> str:
     if not result.provenance.get("baseline_model"):
         return ", with no check that this model was trained on their rows"
     if count := result.provenance.get("values_let_through"):
-        return (
-            f", but {_counted(count, 'value')} that the scan let through {'was' if count == 1 else 'were'} not tested"
-        )
+        return f", but {counted(count, 'value')} that the scan let through {'was' if count == 1 else 'were'} not tested"
     return ""
 
 
 def _recitals_table(recitals: Sequence[dict[str, Any]]) -> Table:
     listed = recitals[:_MOST_LISTED]
     caption = (
-        f"{len(listed)} of {_counted(len(recitals), 'passage')} that the model writes. Some may be parts of values."
+        f"{len(listed)} of {counted(len(recitals), 'passage')} that the model writes. Some may be parts of values."
     )
     rows = [
         [
@@ -197,10 +196,6 @@ def _recitals_table(recitals: Sequence[dict[str, Any]]) -> Table:
         for one in listed
     ]
     return Table(caption, ["Passage", "Words", "Rows that give it", "Among them"], rows)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _most_at_risk(secrets: Sequence[dict[str, Any]]) -> list[Table]:
