@@ -26,7 +26,7 @@ def _chosen(places: Sequence[T], lines: Sequence[str], seed: int) -> list[tuple[
     if len(places) < len(lines):
         raise ValueError(
             f"{len(lines):,} copies need as many paragraphs that end in a full sentence, and the manuscript has "
-            f"{len(places):,}. Plant fewer lines, or repeat them less."
+            f"{len(places):,}. Plant fewer with --lines, or repeat them less with --repeats."
         )
     shuffled = random.Random(seed).sample(lines, len(lines))
     return [(places[(2 * at + 1) * len(places) // (2 * len(lines))], line) for at, line in enumerate(shuffled)]
