@@ -2,7 +2,7 @@
 
 SmolLM2-135M-Instruct answers 1,200 requests at temperature 0.7 and top-p 0.9, with up to 40 tokens. pythia-70m trains
 on those answers for one epoch, and is asked 2,000 new requests. Name arms as MARK:KEY:THIEF, or as MARK:KEY for the
-quality of the served answers alone. GINSEW's key 1 is for tuning, and is not reported.
+quality of the served answers alone. GINSEW's keys 1 and 7 are for tuning, and are not reported.
 """
 
 import functools
