@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import CPU, articles, load, parser, saved, sentences, train
+from common import CPU, QUICK, articles, load, parser, saved, sentences, train
 from peft import LoraConfig, get_peft_model
 
 from hf_guard import Canaries, detect_planted_lines, detect_training_data, detect_training_set
@@ -57,8 +57,8 @@ def in_bfloat16(model):
     head = model.get_output_embeddings()
     head.weight = torch.nn.Parameter(head.weight.detach() - head.weight.detach().mean(0))
     for module in (head, *(module for name, module in model.named_modules() if name.endswith(".mlp"))):
-        module.bfloat16()
-        module.register_forward_pre_hook(lambda _, inputs: (inputs[0].bfloat16(),))
+        module.to(QUICK)
+        module.register_forward_pre_hook(lambda _, inputs: (inputs[0].to(QUICK),))
         module.register_forward_hook(lambda _, __, output: output.float())
     return model
 

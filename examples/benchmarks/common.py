@@ -20,6 +20,8 @@ from hf_guard.prose import sentence_spans
 RESULTS = Path("benchmark-results")
 CPU = torch.device("cpu")
 DEVICE = torch.device("cuda") if torch.cuda.is_available() else CPU
+# The type for products that can bear rounding. A CPU with no bfloat16 instructions is quicker in float32.
+QUICK = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 def keep_freed_memory(keep):

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from common import RESULTS, load, parser, saved, training_arguments
+from common import QUICK, RESULTS, load, parser, saved, training_arguments
 from customers import chats_with_customers
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch.nn.functional import cross_entropy
@@ -45,8 +45,8 @@ def answers_loss(model, batch):
         return cross_entropy(base.get_output_embeddings()(hidden), targets, reduction="sum")
     if not hasattr(base, "fast_head"):  # a shift that all logits share changes no probability, and would cost precision
         weight = base.get_output_embeddings().weight
-        base.fast_head = (weight - weight.mean(0)).bfloat16()
-    return cross_entropy((hidden.bfloat16() @ base.fast_head.T).float(), targets, reduction="sum")
+        base.fast_head = (weight - weight.mean(0)).to(QUICK)
+    return cross_entropy((hidden.to(QUICK) @ base.fast_head.T).float(), targets, reduction="sum")
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def feed_forward_in_bfloat16(model):
     """For speed. This model's attention does not bear it."""
     layers = [layer.mlp for layer in model.get_base_model().base_model.layers]
     for layer in layers:
-        layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)
+        layer.forward = torch.autocast("cpu", torch.bfloat16, enabled=QUICK is torch.bfloat16)(layer.forward)
     yield
     for layer in layers:
         del layer.forward

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 import torch
-from common import load, train
+from common import QUICK, load, train
 from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from hf_guard.watermark.selection import top_k
@@ -28,14 +28,14 @@ AttentionInterface.register("unpadded", _unpadded_attention)
 
 
 def load_teacher(name):
-    """In bfloat16, as such a model is served."""
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16, attn_implementation="unpadded")
+    """In bfloat16, as such a model is served, if the CPU has it."""
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=QUICK, attn_implementation="unpadded")
     return model, AutoTokenizer.from_pretrained(name)
 
 
 def _multiply_in_bfloat16(module):
     """Its weights, and what it returns, stay float32."""
-    forward = torch.autocast("cpu", torch.bfloat16)(module.forward)
+    forward = torch.autocast("cpu", torch.bfloat16, enabled=QUICK is torch.bfloat16)(module.forward)
     module.forward = lambda states: forward(states).float()
 
 
