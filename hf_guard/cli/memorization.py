@@ -104,7 +104,7 @@ def clean(
     config: options.Config = None,
     replace: options.Replace = False,
 ) -> None:
-    """Write a copy of training data with made-up stand-ins for its private values, fresh in each row."""
+    """Write a copy of training data with made-up stand-ins for its private values, and no rows with a pasted letter."""
     if not output.name.lower().endswith(WRITABLE):
         raise ValueError(f"{output} must end in {', '.join(WRITABLE)}.")
     check_writable(output, kind=_CLEAN_COPY, inputs=[data, also, ignore], replace=replace)

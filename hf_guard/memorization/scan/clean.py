@@ -13,13 +13,14 @@ from hf_guard.memorization.scan.findings import Findings
 from hf_guard.memorization.scan.passages import PASSAGE, PASSAGE_WORDS
 from hf_guard.memorization.scan.rows import Row
 from hf_guard.memorization.scan.scanner import Scanner
-from hf_guard.memorization.scan.spans import Span
+from hf_guard.memorization.scan.spans import WORD, Span
 from hf_guard.memorization.scan.stand_ins import parts_of, written
 from hf_guard.memorization.scan.survey import masked
 from hf_guard.readers.streams import Record
 
 _ATTEMPTS = 8
 _MOST_LISTED = 10
+_MOST_LEFT_OUT = 0.05
 _HOW_TO_KEEP = (
     "To keep a stock answer or a shared prompt, give it to --ignore (in Python, ignore=), or name a subject column. "
     f'The entry "{PASSAGE}" there keeps them all.'
@@ -70,7 +71,7 @@ class Cleaner:
 
     def _clean(self, seed: int, record: Record, row: Row, places: list[Span]) -> tuple[Record | None, list[str]]:
         """The record if it changes, and the kinds of what is private in it."""
-        if len(self._passages.private) and self._passages.find(self._scanner.passage_text(row, places)):
+        if self._holds_a_passage(row, places):
             return None, [PASSAGE]
         values = self._survey.find(row, places)
         if not values:
@@ -81,13 +82,21 @@ class Cleaner:
         edits = _edits(row.text, values, chance)
         return self._scanner.options.layout.rewritten(record, row, edits), [span.kind for span in values]
 
+    def _holds_a_passage(self, row: Row, places: list[Span]) -> bool:
+        """A greeting before a stock answer makes a rare run too, but its own words are too few."""
+        if not len(self._passages.private):
+            return False
+        text = self._scanner.passage_text(row, places)
+        return sum(len(WORD.findall(span.of(text))) for span in self._passages.find(text)) >= PASSAGE_WORDS
+
     def _count_left_out(self) -> None:
         self._left_out += 1
-        if 2 * self._left_out > self._survey.rows:
+        if self._left_out > _MOST_LEFT_OUT * self._survey.rows:
             raise ValueError(
-                f"Over half of the rows repeat a passage of {PASSAGE_WORDS} words or more, and too little shows that "
-                "it goes to many different people. To keep them could leak a letter, and to leave them out would lose "
-                f"the task. {self._where_passages_stand()} Remove a private one from the data. {_HOW_TO_KEEP}"
+                f"Over {_MOST_LEFT_OUT:.0%} of the rows repeat a passage of {PASSAGE_WORDS} words or more, and too "
+                "little shows that it goes to many different people. To keep them could leak a letter, and to leave "
+                f"them out would lose much of the data. {self._where_passages_stand()} Remove a private one from the "
+                f"data. {_HOW_TO_KEEP}"
             )
 
     def _check_header(self, row: Row, values: Sequence[Span]) -> None:

@@ -149,10 +149,15 @@ class Holders:
         self._runs = repeated
         self._group_of = np.zeros(len(repeated), dtype=np.int64)
         self._groups = [_Group(len(repeated), Subjects())]
+        self._only_in_system_prompts = np.ones(len(repeated), dtype=bool)
 
-    def add(self, number: int, runs: np.ndarray, people: frozenset[str]) -> None:
-        """One row, with its distinct runs."""
-        places = np.searchsorted(self._runs, among(runs, self._runs))
+    def add(
+        self, number: int, runs: np.ndarray, people: frozenset[str], outside_system_prompt: np.ndarray | None = None
+    ) -> None:
+        """One row, with its distinct runs. By default, none of them counts as its system prompt's."""
+        places = self._places(runs)
+        outside = places if outside_system_prompt is None else self._places(outside_system_prompt)
+        self._only_in_system_prompts[outside] = False
         earlier = self._group_of[places]
         for index in set(earlier.tolist()):
             group, members = self._groups[index], places[earlier == index]
@@ -166,11 +171,17 @@ class Holders:
             group.subjects.add(people)
 
     def passages(self, *, guessed: bool, stock: Sequence[int] = ()) -> Passages:
-        """`stock` is an earlier scan's, which may have known the subjects."""
+        """A system prompt is private only if it is one subject's. `stock` is an earlier scan's, which may know more."""
         is_of_many = np.array([group.subjects.are_many(guessed=guessed) for group in self._groups])
         is_stock = is_of_many[self._group_of] | np.isin(self._runs, np.array(stock, dtype=np.uint64))
+        is_of_one = np.array([group.subjects.are_one for group in self._groups])
+        is_system_prompt = self._only_in_system_prompts & ~is_of_one[self._group_of]
+        is_private = ~is_stock & ~is_system_prompt
         first_rows: dict[int, int] = {}
-        for index in np.unique(self._group_of[~is_stock]):
+        for index in np.unique(self._group_of[is_private]):
             group = self._groups[index]
             first_rows[group.first_row] = max(group.subjects.rows, first_rows.get(group.first_row, 0))
-        return Passages(self._runs[~is_stock], self._runs[is_stock], first_rows)
+        return Passages(self._runs[is_private], self._runs[is_stock & ~is_system_prompt], first_rows)
+
+    def _places(self, runs: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._runs, among(runs, self._runs))

@@ -66,25 +66,29 @@ class Scanner:
                 surveyor.add(evidence)
                 yield runs
 
-        def runs_and_people(_: Record, row: Row, places: list[Span]) -> tuple[np.ndarray, frozenset[str]]:
-            runs = among(distinct_runs(self.passage_text(row, places)), repeated)
-            return runs, people_of(row, survey.find(row, places)) if len(runs) else frozenset()
+        def runs_and_people(_: Record, row: Row, places: list[Span]) -> tuple[np.ndarray, frozenset[str], np.ndarray]:
+            text = self.passage_text(row, places)
+            runs = among(distinct_runs(text), repeated)
+            if not len(runs):
+                return runs, frozenset(), runs
+            prompts = [Span(one.start, one.end, "") for one in row.fields if one.role == "system"]
+            elsewhere = among(distinct_runs(blanked(text, prompts)), runs) if prompts else runs
+            return runs, people_of(row, survey.find(row, places)), elsewhere
 
         repeated = repeated_runs(runs_while_surveying())
         survey, holders = surveyor.finish(), Holders(repeated)
         if len(repeated):
-            for record, (runs, people) in self.map(runs_and_people, "Counting passages"):
-                holders.add(record.number, runs, people)
+            for record, (runs, people, elsewhere) in self.map(runs_and_people, "Counting passages"):
+                holders.add(record.number, runs, people, outside_system_prompt=elsewhere)
         return survey, holders.passages(guessed=self.options.layout.subject_column is None, stock=stock)
 
     def passage_text(self, row: Row, places: list[Span]) -> str:
-        """The row's fields, with NUL characters between them and over system prompts and stock answers."""
+        """The row's fields, with NUL characters between them and over stock answers."""
         if PASSAGE in self.options.ignore:
             return ""
-        prompts = [Span(one.start, one.end, "") for one in row.fields if one.role == "system"]
         gaps = [Span(one.end, following.start, "") for one, following in pairwise(row.fields)]
         text = with_values_as_words(row.text, private_only(places))
-        return blanked(text, [*prompts, *gaps, *stock_phrases(row.text, self._free.spans(row.text))])
+        return blanked(text, [*gaps, *stock_phrases(row.text, self._free.spans(row.text))])
 
     def _surveyor(self, private: Mapping[str, str] | None, public: Iterable[PublicValue]) -> Surveyor:
         options = self.options

@@ -77,6 +77,10 @@ class Subjects:
             self.count >= (MANY_GUESSED_SUBJECTS if guessed else MANY_SUBJECTS) and 2 * self.rows_of_nobody <= self.rows
         )
 
+    @property
+    def are_one(self) -> bool:
+        return self.count == 1 and 2 * self.rows_of_nobody <= self.rows
+
     def add(self, people: frozenset[str]) -> None:
         self.rows += 1
         self.rows_of_nobody += not people

@@ -48,13 +48,13 @@ def test_each_run_is_judged_by_its_own_rows(monkeypatch):
 
 def test_a_clean_copy_leaves_out_a_pasted_letter_and_keeps_a_stock_answer(run):
     def clean(subjects, *options):
-        rows = [*[chat("Hi", "Fine", who="a")] * 5, *(chat("Hi", LETTER, who=who) for who in subjects)]
+        rows = [*[chat("Hi", "Fine", who="a")] * 95, *(chat("Hi", LETTER, who=who) for who in subjects)]
         Path("chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
         said = run("clean", "chats.jsonl", "-o", "copy.jsonl", "--detector", "none", *options)
         return said, Path("copy.jsonl").read_text().count(LETTER)
 
     said, letters = clean("bcdef")
-    assert letters == 0 and "Wrote 5 rows" in said and "row 6 (in 5 rows)." in said and "bad baf" not in said
+    assert letters == 0 and "Wrote 95 rows" in said and "row 96 (in 5 rows)." in said and "bad baf" not in said
     assert clean("bbbbb", "--subject-column", "who")[1] == 0
     assert (clean("bcdef", "--subject-column", "who")[1], clean("bb")[1]) == (5, 2)
     for entry, kept in {LETTER: 5, LETTER.replace(" k", "\nk"): 5, "passage": 5, "mid": 0}.items():
@@ -63,14 +63,33 @@ def test_a_clean_copy_leaves_out_a_pasted_letter_and_keeps_a_stock_answer(run):
 
 
 @pytest.mark.parametrize("letter", [LETTER, LETTER.replace(" mid", "\n\n\nmid")])
-def test_a_data_set_keeps_its_other_rows_in_order(letter):
+def test_a_data_set_keeps_its_other_rows_in_order(letter, monkeypatch):
+    monkeypatch.setattr("hf_guard.memorization.scan.clean._MOST_LEFT_OUT", 0.5)
     texts = [letter if 500 <= at < 2100 else "Fine" for at in range(3300)]  # a whole batch of `map` is left out
     data = datasets.Dataset.from_dict({"text": texts, "at": range(3300)})
     copy = support.scan(data).clean(data)
     assert list(copy["at"]) == [*range(500), *range(2100, 3300)] and copy.features == data.features
 
 
-def test_a_copy_that_would_lose_most_rows_text_is_refused(run):
-    Path("letters.jsonl").write_text(f"{json.dumps({'text': LETTER})}\n" * 3)
+def test_a_stock_answer_is_kept_whatever_greeting_stands_before_it():
+    rows = [chat("Hi", f"{greeting}, {LETTER}", who=f"{greeting}{at}") for greeting in "abcdef" for at in range(4)]
+    assert len(support.scan(rows, subject_column="who").clean(rows)) == 24
+
+
+@pytest.mark.parametrize(("subjects", "options"), [("bbbb", {}), ("bbcc", {}), ("bbbb", {"subject_column": None})])
+def test_a_system_prompt_is_left_out_only_if_it_is_one_subjects(subjects, options):
+    def with_system(prompt, who):
+        row = chat("Hi", "Fine", who=who)
+        return row | {"messages": [{"role": "system", "content": prompt}, *row["messages"]]}
+
+    rows = [with_system(LETTER[::-1], f"a{at % 2}") for at in range(96)] + [
+        with_system(LETTER, who) for who in subjects
+    ]
+    copy = support.scan(rows, **{"subject_column": "who"} | options).clean(rows)
+    assert len(copy) == (96 if (subjects, options) == ("bbbb", {}) else 100)
+
+
+def test_a_copy_that_would_lose_many_rows_is_refused(run):
+    Path("letters.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in [LETTER] * 3 + ["Fine"] * 47))
     said = run("clean", "letters.jsonl", "-o", "copy.jsonl", "--detector", "none", status=1)
-    assert "Over half" in said and "row 1 (in 3 rows)" in said and not Path("copy.jsonl").exists()
+    assert "Over 5%" in said and "row 1 (in 3 rows)" in said and not Path("copy.jsonl").exists()
