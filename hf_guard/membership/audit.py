@@ -124,13 +124,12 @@ class Audit:
     def _beside_base(self, result: V, of_base: V) -> V:
         """Where the base may have seen the text, the two together are never "not_detected".
 
-        An exact test uses all of alpha, so with held-back controls the base cannot be accused as well. With found
-        ones, the margin for drift leaves each test only a small part of it.
+        The adapter's test uses all of alpha, so the base cannot be accused as well.
         """
         plain_p_value = of_base.details["p_value_without_margin"]
         ranks_high = plain_p_value is not None and plain_p_value <= self.alpha and of_base.verdict != "not_detected"
         verdict, answer = of_base.verdict, f"{VERDICTS[of_base.verdict][0]}: {of_base.summary}"
-        if self.held_back and verdict == "detected":
+        if verdict == "detected":
             verdict, answer = "inconclusive", _BASE_RANKS_HIGH
         base = {"verdict": verdict, "p_value": of_base.p_value, "method": of_base.method}
         return dataclasses.replace(

@@ -74,11 +74,8 @@ def auc_figures(result: DetectionResult) -> dict[str, str]:
 
 
 def _headline(result: DetectionResult) -> tuple[str, Tone]:
-    if result.verdict != "detected":
-        if result.details.get("base", {}).get("verdict") == "detected":
-            return "Detected in the base model, and not in the adapter", "found"
-        if "recited" in result.details:
-            return "The model recites part of it", "unsure"
+    if result.verdict != "detected" and "recited" in result.details:
+        return "The model recites part of it", "unsure"
     return VERDICTS[result.verdict]
 
 

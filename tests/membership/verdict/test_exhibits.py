@@ -58,8 +58,8 @@ def test_an_adapter_gets_the_answer_of_its_base_too():
     adapter = tiny.lora(copy.deepcopy(base.model))
     result = detect_training_data(adapter, SEEN, unseen_documents=CONTROLS, tokenizer=base.tokenizer, extraction=False)
     assert result.verdict == "inconclusive"
-    assert result.details["base"]["verdict"] == "detected"
-    assert result.pages()[0].answer.startswith("Detected in the base model")
+    assert result.details["base"]["p_value"] <= 0.05 and "audit the base model by itself" in result.summary
+    assert "Detected" not in result.pages()[0].answer
 
 
 def test_a_base_that_ranks_a_text_first_by_chance_is_not_accused(tokenizer):
