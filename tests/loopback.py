@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 from urllib.request import urlopen
 
 
@@ -28,7 +29,10 @@ class Request(NamedTuple):
 
 @contextmanager
 def serving(respond):
-    """`respond(request)` gives `(status, JSON or bytes)`, and perhaps headers. Yields the URL and the requests."""
+    """`respond(request)` gives `(status, JSON or bytes)`, and perhaps headers. Yields the URL and the requests.
+
+    It stands for a hosted API, so its answers are cached as one's are.
+    """
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -51,7 +55,8 @@ def serving(respond):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    as_hosted = mock.patch("hf_guard.backends.remote.model.is_on_this_machine", return_value=False)
+    with as_hosted, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}", requests

@@ -9,6 +9,7 @@ import numpy as np
 
 from hf_guard.backends.abilities import Echo, SingleTokens, Usable
 from hf_guard.backends.cache import Cache
+from hf_guard.backends.remote.address import is_on_this_machine
 from hf_guard.backends.remote.client import AnswerClient
 from hf_guard.backends.remote.connection import Connection
 from hf_guard.backends.remote.echoes import fetch_echo
@@ -38,7 +39,8 @@ class RemoteModel:
 
     def __init__(self, name: str, chat: bool, connection: Connection, client: AnswerClient, cache: Cache) -> None:
         self.name, self.follows_instructions = name, chat
-        self._connection, self._client, self._store = connection, client, AnswerStore(cache)
+        self._connection, self._client = connection, client
+        self._store = AnswerStore(cache, is_users_own=is_on_this_machine(connection.base_url))
         self._answers: dict[str, Answer] = {}
         self._causes = Counter[str]()
         self._lock = threading.Lock()

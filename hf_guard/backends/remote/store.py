@@ -31,9 +31,13 @@ class AnswerStore:
 
     A run counts as stopped while it waits for the server, and as finished otherwise. So an error, Ctrl-C or a kill
     leaves it stopped, and no caller has to say when its run is over.
+
+    Args:
+        is_users_own: The user may change such a server's weights under one name, so only a stopped run is resumed.
     """
 
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache, *, is_users_own: bool) -> None:
+        self._kept_after_finishing = 0 if is_users_own else _KEPT_AFTER_FINISHING
         self._cache, self._run, self._lock = cache, secrets.token_hex(8), threading.Lock()
         self._values: dict[str, Any] = {}
         self._reused, self._has_undated = 0, False
@@ -63,7 +67,7 @@ class AnswerStore:
         """
         saved = {name: entry for name in names if name not in self._values and (entry := self._saved(name))}
         runs = {run: self._cache.get(f"run {run}") for run in {entry.run for entry in saved.values()}}
-        recent = {name: entry for name, entry in saved.items() if _is_recent(runs[entry.run])}
+        recent = {name: entry for name, entry in saved.items() if self._is_recent(runs[entry.run])}
         usable = self._of_todays_model(recent, ask_for_model)
         for name, entry in usable.items():
             self._use(name, entry)
@@ -130,11 +134,10 @@ class AnswerStore:
     def _record_run(self, *, finished: bool) -> None:
         self._cache.put(f"run {self._run}", {"finished": finished, "date": time()})
 
-
-def _is_recent(run: dict[str, Any] | None) -> bool:
-    if run is None:
-        return False
-    return time() - run["date"] < (_KEPT_AFTER_FINISHING if run["finished"] else _KEPT_AFTER_STOPPING)
+    def _is_recent(self, run: dict[str, Any] | None) -> bool:
+        if run is None:
+            return False
+        return time() - run["date"] < (self._kept_after_finishing if run["finished"] else _KEPT_AFTER_STOPPING)
 
 
 def _in_words(date: float) -> str:

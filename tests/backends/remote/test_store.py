@@ -3,6 +3,7 @@
 import os
 import shutil
 from datetime import UTC, datetime
+from unittest import mock
 
 import pytest
 import tiny
@@ -11,6 +12,7 @@ from loopback import reply, serving
 from hf_guard import OpenAIEndpoint, detect_training_data
 from hf_guard.backends.opening import open_model
 from hf_guard.backends.remote import store
+from hf_guard.backends.remote.address import is_on_this_machine
 
 START, HOUR = datetime(2030, 1, 1, 12, tzinfo=UTC).timestamp(), 3600
 
@@ -61,6 +63,15 @@ def test_a_stopped_run_resumes_days_later_and_then_expires_as_a_whole(world):
         world.asked("abc", 0)
     world.broken = set()
     assert [world.asked("abc", hours) for hours in (72, 90, 97)] == ["c", "", "abc"]
+
+
+def test_the_users_own_server_is_asked_again_once_a_run_has_finished(world):
+    with mock.patch("hf_guard.backends.remote.model.is_on_this_machine", is_on_this_machine):
+        world.broken = {"c"}
+        with pytest.raises(ConnectionError):
+            world.asked("abc", 0)
+        world.broken = set()
+        assert [world.asked("abc", hours) for hours in (1, 1)] == ["c", "abc"]
 
 
 def test_an_abandoned_run_expires_too(world):
