@@ -67,7 +67,8 @@ class WatermarkKey(Key):
         """A key for `CATERLogitsProcessor` and `watermark_text`, fitted to the word frequencies of `texts`.
 
         Args:
-            texts: 20,000 words or more of unmarked text like your model's. More text marks more synonyms.
+            texts: Unmarked text like your model's: at least 20,000 words, and better 200,000. More text marks more
+                synonyms, and a key that marks too few to be detected is refused.
             secret: `None` draws 256 random bits. Your own needs your own `synonyms`. The key also depends on the
                 texts and the solver, so save it even if you keep the secret.
             synonyms: Lists of interchangeable words, one list per inflection. By default, the shipped English ones.

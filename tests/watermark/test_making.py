@@ -21,7 +21,7 @@ def drw(tokenizer):
 
 
 def cater(tokenizer):
-    options = {"tokenizer": tokenizer, "synonyms": synonym_corpus.SYNONYMS[:2]}
+    options = {"tokenizer": tokenizer, "synonyms": synonym_corpus.SYNONYMS[:8]}
     return partial(WatermarkKey.for_cater, None, synonym_corpus.corpus(0, 400), **options), {"shift": 0}, {"shift": 0.5}
 
 
@@ -60,7 +60,7 @@ def test_an_own_secret_with_no_variant_is_refused_before_any_work(make, choices)
 
 @pytest.mark.slow
 def test_an_own_secret_on_a_key_just_made_with_defaults_is_not_taken_in_silence(tokenizer, tmp_path):
-    shipped = WatermarkKey.for_cater(None, synonym_corpus.corpus(0, 400), tokenizer=tokenizer, order=0)
+    shipped = WatermarkKey.for_cater(None, synonym_corpus.corpus(0, 400), tokenizer=tokenizer, shift=0.5)
     for key in (shipped, drw(tokenizer)[0](), WatermarkKey.for_ginsew(None, tokenizer=tokenizer).with_secret()):
         with pytest.warns(UserWarning, match="default (synonyms|variant), .*another key before"):
             key.with_secret("s")
@@ -73,9 +73,17 @@ def test_an_own_secret_on_a_key_just_made_with_defaults_is_not_taken_in_silence(
 
 @pytest.mark.slow
 def test_a_cater_key_takes_iterators(tokenizer):
-    texts, synonyms = iter(synonym_corpus.corpus(0, 400)), iter(synonym_corpus.SYNONYMS[:1])
+    texts, synonyms = iter(synonym_corpus.corpus(0, 400)), iter(synonym_corpus.SYNONYMS)
     key = WatermarkKey.for_cater(None, texts, tokenizer=tokenizer, synonyms=synonyms, secret="s", order=0)
-    assert len(unlock(key).parameters["sets"]) == 1
+    assert len(unlock(key).parameters["sets"]) == 24
+
+
+@pytest.mark.slow
+def test_a_cater_key_that_could_never_be_detected_is_refused(tokenizer):
+    """With 8 sets of two words, one key in 256 fits any text perfectly."""
+    texts, synonyms = synonym_corpus.corpus(0, 400), synonym_corpus.SYNONYMS[:8]
+    with pytest.raises(ValueError, match="only 8 of the synonym sets"):
+        WatermarkKey.for_cater(None, texts, tokenizer=tokenizer, synonyms=synonyms, order=0)
 
 
 def test_a_layered_key_is_rebuilt_from_its_secret_as_it_was_first_made():

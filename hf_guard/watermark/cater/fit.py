@@ -10,7 +10,7 @@ import numpy as np
 from hf_guard.checks import check_choice, check_count, check_texts
 from hf_guard.progress import progress
 from hf_guard.watermark.cater import program
-from hf_guard.watermark.cater.lexicon import SynonymSet, synonym_sets
+from hf_guard.watermark.cater.lexicon import SynonymSet, choices_among, synonym_sets
 from hf_guard.watermark.cater.tagging import token_tags
 from hf_guard.watermark.cater.uses import NEIGHBOURS, Reader, Use
 from hf_guard.watermark.vocabulary import Vocabulary
@@ -20,6 +20,7 @@ MOST_MISFITS = 0.02
 """While decoding, the next word is unknown. A set is marked then only if that word so seldom forbids the exchange."""
 _CONDITIONS_PER_NEIGHBOUR = 20
 _PRIOR_USES = 4
+_FEWEST_CHOICES = 1_000  # with fewer, even a perfect match misses the p-value that the default alpha asks for
 _DECODING_SHARE = 0.5
 
 
@@ -55,9 +56,11 @@ def fit(
                     timed_out += 1
             found["while_decoding"] = _misfit_share(found, uses[row]) <= MOST_MISFITS
             bar.update()
-    if not any(found["pool"] for found in sets):
+    if choices_among(sets) < _FEWEST_CHOICES:
         raise ValueError(
-            "The texts hardly use the synonyms. Add texts, lower min_uses=, or pass synonyms= in their language."
+            f"The texts use only {sum(bool(found['pool']) for found in sets)} of the synonym sets often enough, which "
+            "is too few for the mark to be detected. Add texts, lower min_uses=, or pass more synonyms=, in the texts' "
+            "language."
         )
     for found, share in zip(sets, _longer_word_shares(vocabulary, sets, texts), strict=True):
         found["while_decoding"] &= share <= MOST_MISFITS

@@ -1,7 +1,8 @@
 """Synonym sets, and where in a sentence each may be exchanged."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from typing import Any, TypedDict
 
@@ -25,6 +26,11 @@ class SynonymSet(TypedDict):
     pool: list[str]
     """The near-optimal dictionaries, each as one digit per condition: the word to write there."""
     while_decoding: bool
+
+
+def choices_among(sets: Iterable[SynonymSet]) -> int:
+    """How many ways the secret has to pick their dictionaries. No p-value can be below 1 in so many."""
+    return math.prod(len(found["pool"]) or 1 for found in sets)
 
 
 def _new(words: Sequence[str], part_of_speech: str, limits: dict[str, list[str]]) -> SynonymSet:

@@ -1,16 +1,14 @@
 """CATER while decoding."""
 
-import math
-
 import torch
 from torch import Tensor
 
-from hf_guard.watermark.cater.lexicon import SynonymSet, article, fits_after
+from hf_guard.watermark.cater.lexicon import SynonymSet, article, choices_among, fits_after
 from hf_guard.watermark.cater.scheme import Cater
 from hf_guard.watermark.key import Key
 from hf_guard.watermark.processor import BareProcessor, Tables, check_vocabulary, lookup, read_caller
 
-_FEWEST_CHOICES = 100_000  # the secret's, among the sets that are marked. No p-value can be below 1 in so many.
+_FEWEST_CHOICES = 100_000
 _TOO_FEW_SETS = (
     "Too few of this key's synonyms can be marked while decoding, so the mark could not be detected. They must be "
     "single tokens, and suit any next word. Use watermark_text, or fit the key on more text or with a lower min_uses."
@@ -33,7 +31,7 @@ class CATERLogitsProcessor(BareProcessor):
         self._vocabulary = scheme.vocabulary
         if reader.order > 1:
             raise ValueError(f"An order-{reader.order} key looks at the next word. Use watermark_text, or order=1.")
-        choices = math.prod(len(reader.sets[row]["pool"]) for row in scheme.decoded_sets)
+        choices = choices_among(reader.sets[row] for row in scheme.decoded_sets)
         if scheme.parameters.decoding_share and choices < _FEWEST_CHOICES:
             raise ValueError(_TOO_FEW_SETS)
         groups = []
