@@ -17,7 +17,7 @@ _EXPOSED_P = 0.05
 _MOST_LISTED = 20
 _MASKED = "The shape shows each letter as x and each digit as 0. Values are numbered from 0, most repeated first."
 _TRACE = "The model scores them differently from values that it never saw, which helps someone who can guess."
-_HOW_TO_REVIEW = "The review page shows the text: ask for it with --review, or review= in Python."
+_HOW_TO_REVIEW = "The review page (--review, or review= in Python) shows the text."
 
 
 def scan_page(result: ScanResult) -> Page:
@@ -224,5 +224,5 @@ def _share(value: float) -> str:
 def _cells(row: dict[str, Any]) -> list[str]:
     recited = [f"{row['extracted']} of {row['canaries']}", "{:.0%} to {:.0%}".format(*row["extraction_interval"])]
     if row["exposure"] is None:
-        return [row["repeats"], *recited, "not ranked", ""]
+        return [row["repeats"], *recited, "not ranked", "none"]
     return [row["repeats"], *recited, f"{row['exposure']:.1f}", "{:.1f} to {:.1f}".format(*row["exposure_interval"])]

@@ -73,7 +73,7 @@ def _comparison(by_key: dict[str, dict[str, Any]]) -> list[Table]:
     ]
     caption = (
         "The same outputs under an unrelated key show what chance looks like. The p-value is how often chance gives "
-        "such a match at most. The strength is in standard deviations, and chance keeps it near 0."
+        "such a match at most. The strength is in standard deviations, and chance alone can give 2 or 3."
     )
     return [Table(caption, header, rows)]
 
