@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
+import synonym_corpus
 import tiny
 from loopback import reply, serving, two_processes
 from tiny import write_documents
@@ -141,7 +142,7 @@ def test_a_new_key_gets_the_mark_that_students_learn(run, model_folder):
     assert "words" not in parameters("c.key", *drw, "--variant", "published")
     assert "takes no --shift" in run("watermark", "key", "d.key", *drw, "--shift", 1, status=1)
 
-    Path("answers.txt").write_text("It is a big house. It is a large town. We saw the large dog. " * 1500)
+    Path("answers.txt").write_text("\n".join(synonym_corpus.corpus(0, 400)))
     cater = ["--model", model_folder, "--scheme", "cater", "--texts", "answers.txt"]
     assert parameters("e.key", *cater)["shift"] == 0.5
     assert parameters("f.key", *cater, "--shift", 0.8)["shift"] == 0.8

@@ -43,14 +43,14 @@ def ginsew(variant):
 
     def write(key):
         torch.manual_seed(0)
-        processor, ids = key and hf_guard.GINSEWLogitsProcessor(key), torch.full((40, 1), 300)
+        processor, ids = key and hf_guard.GINSEWLogitsProcessor(key), torch.full((60, 1), 300)
         for _ in range(30):
             scores = usual / 2 + 2 * torch.randn(len(ids), len(usual))
             ids = torch.cat([ids, (processor(ids, scores) if key else scores).softmax(-1).multinomial(1)], 1)
         return tokenizer.batch_decode(ids)
 
     key = WatermarkKey.for_ginsew(None, tokenizer=tokenizer, secret="test", variant=variant)
-    return Case(key, write, ["?"] * 40, 6)
+    return Case(key, write, ["?"] * 60, 6)
 
 
 def cater(order, shift):
