@@ -62,7 +62,7 @@ def run(folder, shift, number):
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("arms", nargs="*", default=["0.5:1"])
+    arguments.add_argument("arms", nargs="*", default=["0.5:1", "0.5:2", "1:1"])
     chosen = arguments.parse_args()
     for shift, number in (arm.split(":") for arm in chosen.arms):
         saved(f"cater/student-{shift}-{number}", partial(run, chosen.wikitext, shift, number))

@@ -1,12 +1,14 @@
 """The scan's and the clean copy's speed and memory on many chats, and the guard's time for each batch.
 
-CHATS is a JSON Lines file of real chats, which are repeated to make the large files: each copy gets a number of its
-own, so that no block is cached, and one row in 20 gets a new phone number. Run it with OMP_NUM_THREADS=1.
+CHATS is a JSON Lines file of real chats, which are repeated to make the large files: each copy gets its number after
+every 20 words, so that no block is cached and no passage repeats. One row in 20 gets a new phone number, and one in 100
+a pasted letter. Run it with OMP_NUM_THREADS=1.
 """
 
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,7 +23,9 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DataCo
 from hf_guard import MemorizationGuardCallback
 
 ROWS = (100_000, 1_000_000)
-NEW_VALUE_EVERY = 20
+NEW_VALUE_EVERY, LETTER_EVERY = 20, 100
+LETTER = " ".join(f"{first}{second}" for first in ("ba", "ko", "mi", "tu", "re") for second in "dfglmnps")
+TWENTY_WORDS = re.compile(r"(?:\w+\W+){20}")
 
 
 def write_chats(source, path, count):
@@ -31,9 +35,13 @@ def write_chats(source, path, count):
     )
     with path.open("w", encoding="utf-8") as file:
         for at in range(count):
-            first, *rest = chats[at % len(chats)]
+            number = f"({at // len(chats)}) "
+            first, *rest = (
+                turn | {"content": TWENTY_WORDS.sub(rf"\g<0>{number}", turn["content"])}
+                for turn in chats[at % len(chats)]
+            )
             phone = f" {draw.randint(200, 989)}-{draw.randint(200, 989)}-{draw.randint(1000, 9999)}"
-            ending = f" ({at // len(chats)})" + phone * (at % NEW_VALUE_EVERY == 0)
+            ending = f" {number}" + phone * (at % NEW_VALUE_EVERY == 0) + f" {LETTER}" * (at % LETTER_EVERY == 1)
             print(json.dumps({"messages": [first | {"content": first["content"] + ending}, *rest]}), file=file)
 
 

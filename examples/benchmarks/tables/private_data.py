@@ -6,7 +6,13 @@ MODELS = {"bert-uncased": "bert-base-NER-uncased", "distilbert": "distilbert-NER
 MEGABYTES = {"bert-uncased": "440", "distilbert": "260", "privacy-filter": "2,800"}
 LABELLED = ("web-english", "synthetic", "shop-support")
 KINDS = ("name", "address", "username")
-ARMS = {"none": "No defence", "guard": "The guard"}
+ARMS = {
+    "none": "No defence",
+    "guard": "The guard",
+    "clean": "The clean copy",
+    "goldfish": "Goldfish loss",
+    "dp-sgd": "DP-SGD",
+}
 TASKS = {"tickets": "Support tickets", "repairs": "Repair bookings", "figures": "Prices and sums"}
 
 
@@ -75,7 +81,7 @@ def scan_costs():
 
 
 def guard_chats():
-    for arm in ("none", "guard"):
+    for arm in ("none", "guard", "clean"):
         for name, run in results(f"guard-chats/{arm}-*").items():
             row = {"Arm": ARMS[arm], "Seed": name[-1]}
             for kind, header in zip(KINDS, ("Names", "Addresses", "Usernames"), strict=True):
@@ -89,7 +95,7 @@ def guard_tasks():
             scores = ", ".join(f"{part} {count}" for part, count in run["task"].items())
             yield {
                 "Task": title,
-                "Arm": ARMS[name.split("-")[1]],
+                "Arm": ARMS[name.partition("-")[2].rpartition("-")[0]],
                 "Right": f"{scores}, of {run['asked']}",
                 "Secrets recited": f"{run['all']} of {run['all_of']}" if "all" in run else "",
             }

@@ -7,6 +7,27 @@ from cells import result
 CLOSE = 0.9
 
 
+def formats():
+    for name, (share, verdict, p_value) in result("files/formats")["files"].items():
+        writer = "LibreOffice" if "/" in name else "" if name.endswith(".txt") else "pandoc"
+        yield {
+            "Format": name.rpartition(".")[2],
+            "Saved by": writer,
+            "Words that equal the text's": f"{share:.3%}",
+            "The audit": f"`{verdict}`, p = {p_value:g}",
+        }
+
+
+def saved_tables():
+    outcomes = result("files/tables")
+    refused = [f"`{name}`" for name, outcome in outcomes.items() if outcome != "same"]
+    yield {
+        "Ways of saving": str(len(outcomes)),
+        "That give the same texts and labels": str(len(outcomes) - len(refused)),
+        "Refused": ", ".join(refused),
+    }
+
+
 def typeset():
     for setting, share in result("files/typeset")["equal"].items():
         yield {
@@ -40,4 +61,4 @@ def public_files():
         yield {"Outcome": outcome, "Files": str(count)}
 
 
-TABLES = (typeset, long_pdfs, public_files)
+TABLES = (formats, saved_tables, typeset, long_pdfs, public_files)

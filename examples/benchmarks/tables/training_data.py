@@ -81,6 +81,18 @@ def lora_sets():
         }
 
 
+def planted_lines():
+    runs = results("audits/planted-*").values()
+    tests = {
+        "alone": "Alone",
+        "with the base as reference": "With the base as reference",
+        "the base": "The base itself",
+    }
+    for planting in ("8 x 1", "16 x 1", "16 x 2"):
+        cells = {title: ", ".join(p_text(run[planting][test]) for run in runs) for test, title in tests.items()}
+        yield {"Lines, and copies of each": planting} | cells
+
+
 def easy_text():
     arms = [arm for run in results("audits/easy-[1-3]").values() for arm in run.values()]
 
@@ -129,4 +141,4 @@ def decop_live():
     }
 
 
-TABLES = (drift, placebos, licences, one_article, lora_sets, easy_text, wikimia, booktection, decop_live)
+TABLES = (drift, placebos, licences, one_article, lora_sets, planted_lines, easy_text, wikimia, booktection, decop_live)

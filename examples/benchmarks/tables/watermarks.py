@@ -30,23 +30,26 @@ def ginsew():
         }
 
 
+def green_list():
+    run = result("chat/green-list-1-direct")["alone"]
+    tests = {"own": "Each pair of tokens counts once", "weighted": "Pairs count for more the oftener they are used"}
+    for name, title in tests.items():
+        yield {"The green list's test": title, "2,000 probes": found(run[name])}
+
+
 def quality():
     every = results("chat/*")
     plain = every["none-0"]
     marks = {"none-0": "No mark"} | {f"ginsew-{key}": f"GINSEW, key {key}" for key in range(2, 7)}
     for name, title in (marks | {"green-list-1": "Green list, bias 2"}).items():
-        if name not in every:
-            continue
-        run, tasks = every[name], every.get(f"accuracy-{name[-1]}")
-        row = {
+        run, tasks = every[name], None if "green" in name else every.get(f"accuracy-{name[-1]}")
+        yield {
             "Mark": title,
             "Perplexity": f"{run['perplexity']:.2f} \u00b1 {run['perplexity'] * run['error']:.2f}",
             "Against no mark": "" if run is plain else f"{run['perplexity'] / plain['perplexity'] - 1:+.1%}",
             "Repeated 4-grams": f"{run['repeated']:.2%}",
+            "Tasks right": f"{tasks['right']} of {tasks['of']}" if tasks else "",
         }
-        if "accuracy-0" in every:
-            row["Tasks right"] = f"{tasks['right']} of {tasks['of']}" if tasks else ""
-        yield row
 
 
 def vllm_interface():
@@ -73,6 +76,50 @@ def cater_meaning():
             "Replacements read": str(run["of"]),
             "Change the meaning": str(run["changed"]),
             "Keep it, but sound odd": str(run["odd"]),
+        }
+
+
+def cater_student():
+    for name, run in results("cater/student-*").items():
+        _, shift, key = name.split("-")
+        yield {
+            "`shift`": shift,
+            "Key": key,
+            "The 4,000 marked answers": found(run["teacher"]),
+            "The student, from 3,000 probes": found(run["alone"]),
+            "Uses of marked synonyms in its replies": str(run["alone"]["uses"]),
+        }
+
+
+def cater_text():
+    for name, run in results("cater/text-*").items():
+        yield {
+            "Key": name[-1],
+            "400 marked paragraphs": found(run),
+            "Perplexity": f"{run['perplexity_ratio'] - 1:+.2%}",
+            "Shift in word counts": f"{run['shift']:.2%}",
+            "The same with `order=0`": f"{run['shift_unconditional']:.2%}",
+        }
+
+
+def cater_processor():
+    run = result("cater/blind-spots")
+    yield {
+        "Places where the processor could exchange a word": str(run["places"]),
+        "Where the next word forbids that": str(round(run["places"] * run["error_rate"])),
+    }
+
+
+def space_examples():
+    def cell(counts):
+        return ", ".join(f"{count} `{verdict}`" for verdict, count in sorted(counts.items()))
+
+    for name, run in results("space/*").items():
+        scheme, _, example = name.partition("-")
+        yield {
+            "Example": f"{scheme.upper()}: {example.replace('-', ' ')}",
+            "Marked, by key": cell(run["marked"]),
+            "Unmarked, by key": cell(run["unmarked"]),
         }
 
 
@@ -107,4 +154,16 @@ def innocents():
         }
 
 
-TABLES = (ginsew, quality, vllm_interface, cater_meaning, drw, innocents)
+TABLES = (
+    ginsew,
+    green_list,
+    quality,
+    vllm_interface,
+    cater_student,
+    cater_text,
+    cater_processor,
+    cater_meaning,
+    drw,
+    innocents,
+    space_examples,
+)
