@@ -72,7 +72,7 @@ class Scanner:
             if not len(runs):
                 return runs, frozenset(), runs
             prompts = [Span(one.start, one.end, "") for one in row.fields if one.role == "system"]
-            elsewhere = among(distinct_runs(blanked(text, prompts)), runs) if prompts else runs
+            elsewhere = distinct_runs(blanked(text, prompts)) if prompts else runs
             return runs, people_of(row, survey.find(row, places)), elsewhere
 
         repeated = repeated_runs(runs_while_surveying())

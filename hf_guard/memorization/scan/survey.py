@@ -72,14 +72,16 @@ class Subjects:
     rows_of_nobody: int = 0
 
     def are_many(self, *, guessed: bool) -> bool:
-        """Where most rows name nobody, they may all be one customer's, who now and then mentions somebody else."""
-        return (
-            self.count >= (MANY_GUESSED_SUBJECTS if guessed else MANY_SUBJECTS) and 2 * self.rows_of_nobody <= self.rows
-        )
+        return self._most_rows_name_somebody and self.count >= (MANY_GUESSED_SUBJECTS if guessed else MANY_SUBJECTS)
 
     @property
     def are_one(self) -> bool:
-        return self.count == 1 and 2 * self.rows_of_nobody <= self.rows
+        return self._most_rows_name_somebody and self.count == 1
+
+    @property
+    def _most_rows_name_somebody(self) -> bool:
+        """Where most rows name nobody, they may all be one customer's, who now and then mentions somebody else."""
+        return 2 * self.rows_of_nobody <= self.rows
 
     def add(self, people: frozenset[str]) -> None:
         self.rows += 1

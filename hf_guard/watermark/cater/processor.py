@@ -8,7 +8,7 @@ from hf_guard.watermark.cater.scheme import Cater
 from hf_guard.watermark.key import Key
 from hf_guard.watermark.processor import BareProcessor, Tables, check_vocabulary, lookup, read_caller
 
-_FEWEST_CHOICES = 100_000
+_FEWEST_CHOICES = 100_000  # more than a fit needs, since generated text never matches a key perfectly
 _TOO_FEW_SETS = (
     "Too few of this key's synonyms can be marked while decoding, so the mark could not be detected. They must be "
     "single tokens, and suit any next word. Use watermark_text, or fit the key on more text or with a lower min_uses."
