@@ -30,4 +30,4 @@ space: install
 gpu: install
 	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no CUDA GPU here.')"
 	HF_HUB_OFFLINE=1 $(BIN)/pytest -m cuda --durations 5
-	cd "$$(mktemp -d)" && HF_HUB_OFFLINE=1 "$(CURDIR)/$(BIN)/python" "$(CURDIR)/examples/benchmarks/overhead.py"
+	cd "$$(mktemp -d)" && HF_HUB_OFFLINE=1 "$(CURDIR)/$(BIN)/python" "$(CURDIR)/benchmarks/overhead.py"

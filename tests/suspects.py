@@ -12,7 +12,7 @@ from hf_guard.backends.function import FunctionModel
 from hf_guard.backends.local.model import LocalModel
 from hf_guard.membership.measuring import Measurement, ScoredPassage
 
-RAW = (tiny.ROOT / "examples" / "benchmarks" / "new_sentences.txt").read_text(encoding="utf-8")
+RAW = (tiny.ROOT / "benchmarks" / "new_sentences.txt").read_text(encoding="utf-8")
 KINDS = {kind: body.strip().split("\n") for kind, body in re.findall(r"\[(\w+)\]\n([^\[]+)", RAW)}
 SEEN, *UNSEEN = tiny.documents(61)
 

@@ -58,7 +58,7 @@ def test_demo(tmp_path, model_folder, capsys, monkeypatch):
 
 
 def test_the_benchmark_tables_follow_from_the_saved_results(monkeypatch):
-    folder = tiny.ROOT / "examples" / "benchmarks" / "tables"
+    folder = tiny.ROOT / "benchmarks" / "tables"
     monkeypatch.syspath_prepend(folder)
     page = (tiny.ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
     emptied = re.sub(r"(<!-- table: \w+ -->\n).*?(?=<!-- end -->)", r"\1", page, flags=re.DOTALL)

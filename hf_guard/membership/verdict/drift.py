@@ -2,7 +2,7 @@
 
 Controls that were not held back at random are usually later works, and a model finds text easier the closer it is to
 its training. So their scores are raised by a margin before they are compared. The margins are the largest leads,
-either way, that examples/benchmarks/drift.py finds between two periods of one blog when the model saw neither. They are
+either way, that benchmarks/drift.py finds between two periods of one blog when the model saw neither. They are
 rounded up to a quarter.
 """
 

@@ -11,7 +11,7 @@ from transformers import set_seed
 
 from hf_guard import watermark_text
 
-sys.path.append(str(Path(__file__).parents[2] / "spaces"))
+sys.path.append(str(Path(__file__).parents[1] / "spaces"))
 import watermark_tab as tab
 
 KEYS, KEYS_THAT_WRITE = 200, 8

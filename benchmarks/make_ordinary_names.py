@@ -11,7 +11,7 @@ from hf_guard.memorization.scan import lexicon
 
 HEADER = (
     "# Faker's names (MIT) that the vocabulary of bert-base-cased (Apache-2.0) holds in small letters.\n"
-    "# Written by examples/benchmarks/make_ordinary_names.py.\n"
+    "# Written by benchmarks/make_ordinary_names.py.\n"
 )
 
 if __name__ == "__main__":

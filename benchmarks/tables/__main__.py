@@ -1,4 +1,4 @@
-"""Write the saved results into docs/benchmarks.md, between its markers: python examples/benchmarks/tables"""
+"""Write the saved results into docs/benchmarks.md, between its markers: python benchmarks/tables"""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import training_data
 import watermarks
 from cells import NEW, keep_new_results
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def markdown(rows):

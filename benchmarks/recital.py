@@ -76,7 +76,7 @@ def prose(wikitext, words, *, width=None):
 
 def against_the_release():
     text = GPL.read_text(encoding="utf-8")
-    root = Path(__file__).parents[2]
+    root = Path(__file__).parents[1]
     archive = subprocess.run(["git", "archive", RELEASE], cwd=root, check=True, capture_output=True).stdout
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
