@@ -15,6 +15,7 @@ from common import parser, saved
 
 from hf_guard import detect_training_data
 from hf_guard.membership.verdict.copies import copies
+from hf_guard.report.contents import pages_of
 
 COMMON = ("Apache-2.0", "GPL-2.0", "GPL-3.0", "LGPL-2.1", "MPL-2.0", "GFDL-1.3")
 FEWEST_WORDS, CONTROLS, RECENT_YEARS = 1000, 19, range(2022, 2027)
@@ -42,7 +43,7 @@ def run(folder, name):
     others = result.details["unseen_scores"]
     print(result.summary, flush=True)
     return {
-        "headline": result.pages()[0].answer,
+        "headline": pages_of(result)[0].answer,
         "rank": 1 + sum(score >= result.statistic for score in others),
         "lead": (result.statistic - fmean(others)) / stdev(others),
         "recited": result.details.get("recited_fraction", 0),

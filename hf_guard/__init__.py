@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hf_guard.hub.registration import register as _register
+from hf_guard.report.reporter import PageReporter as _PageReporter
+from hf_guard.results import Result as _Result
 from hf_guard.version import __version__
 
 if TYPE_CHECKING:
@@ -93,4 +95,5 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
+_Result.report_with(_PageReporter())
 _register()

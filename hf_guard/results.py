@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
-from hf_guard.report import membership, memorization, order, ranks, recital, watermark
-from hf_guard.report.page import Page
 from hf_guard.version import __version__
 
 Verdict = Literal["detected", "not_detected", "inconclusive"]
@@ -28,10 +26,25 @@ def provenance(**facts: Any) -> dict[str, Any]:
     }
 
 
+class Reporter(Protocol):
+    """Writes a result's report. Results know nothing of how they are shown."""
+
+    def html(self, result: "Result", *, fragment: bool) -> str: ...
+
+    def markdown(self, result: "Result") -> str: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
+    _reporter: ClassVar[Reporter]
+
     caveats: tuple[str, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def report_with(reporter: Reporter) -> None:
+        """Set what writes every result's report. `import hf_guard` does so."""
+        Result._reporter = reporter
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON types, with a format version."""
@@ -55,25 +68,14 @@ class Result:
             write_text(path, json.dumps(self.to_dict(), indent=1), kind="result")
 
     def to_markdown(self) -> str:
-        from hf_guard.report.render import markdown
-
-        return "\n".join(markdown(page) for page in self.pages())
+        return self._reporter.markdown(self)
 
     def to_html(self, *, fragment: bool = False) -> str:
         """One page that opens offline, or a `fragment` to put inside another page."""
-        from hf_guard.report.render import html
-
-        return html(self.pages(), fragment=fragment)
+        return self._reporter.html(self, fragment=fragment)
 
     def _repr_html_(self) -> str:
         return self.to_html(fragment=True)
-
-    def pages(self) -> list[Page]:
-        """What the report says."""
-        return [dataclasses.replace(self._page(), caveats=self.caveats, provenance=self.provenance)]
-
-    def _page(self) -> Page:
-        raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,40 +104,25 @@ class DetectionResult(Result):
 class DocumentVerdict(DetectionResult):
     """One document's rank among unseen ones. `details` holds its name, as `document`, and the `unseen_scores`."""
 
-    def _page(self) -> Page:
-        return ranks.document_page(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class SetVerdict(DetectionResult):
     """A set against a held-out set. `details` holds the `auc_interval`, and the `ranking` of its documents."""
-
-    def _page(self) -> Page:
-        return ranks.set_page(self)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlantedLinesVerdict(DetectionResult):
     """Planted lines against their lookalikes. `details` holds the `auc_interval` and both groups' scores."""
 
-    def _page(self) -> Page:
-        return membership.planted_lines_page(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class OrderVerdict(DetectionResult):
     """Rows in their published order against other orders. `details` holds the `backwards_p_value`."""
 
-    def _page(self) -> Page:
-        return order.order_page(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class WatermarkVerdict(DetectionResult):
     """Outputs or a model against a key. `details` holds the `customers` who were found."""
-
-    def _page(self) -> Page:
-        return watermark.watermark_page(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,9 +135,6 @@ class TokenScores(Result):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "spans", [tuple(span) for span in self.spans])
-
-    def _page(self) -> Page:
-        return membership.tokens_page(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,9 +155,6 @@ class DecopResult(Result):
     can_do_task: bool
     task_accuracy: float
     letter_mass: float | None
-
-    def _page(self) -> Page:
-        return membership.decop_page(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,9 +197,6 @@ class ExtractionResult(Result):
     def content(self) -> dict[str, Any]:
         return _without_absent(super().content(), "finding", "recited_fraction", "num_rows", "num_rows_tested")
 
-    def _page(self) -> Page:
-        return recital.extraction_page(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class MemorizationResult(Result):
@@ -252,9 +230,6 @@ class MemorizationResult(Result):
     def content(self) -> dict[str, Any]:
         return _without_absent(super().content(), "secrets", "recitals")
 
-    def _page(self) -> Page:
-        return memorization.memorization_page(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ScanResult(Result):
@@ -266,9 +241,6 @@ class ScanResult(Result):
 
     def content(self) -> dict[str, Any]:
         return _without_absent(super().content(), "let_through")
-
-    def _page(self) -> Page:
-        return memorization.scan_page(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -293,13 +265,6 @@ class Results(Result):
 
     def content(self) -> dict[str, Any]:
         return super().content() | {"results": [result.content() for result in self.results]}
-
-    def pages(self) -> list[Page]:
-        return [
-            dataclasses.replace(page, subject=subject or page.subject)
-            for result, subject in zip(self.results, self.subjects, strict=True)
-            for page in result.pages()
-        ]
 
 
 def _without_absent(content: dict[str, Any], *names: str) -> dict[str, Any]:

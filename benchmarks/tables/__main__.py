@@ -38,8 +38,9 @@ def with_tables(text):
 
 def draw_word_use():
     from hf_guard import load_result
+    from hf_guard.report.contents import pages_of
 
-    (plot,) = load_result(NEW / "student.json").pages()[0].plots
+    (plot,) = pages_of(load_result(NEW / "student.json"))[0].plots
     plot.draw().savefig(DOCS / "word-use.png", dpi=120)
 
 

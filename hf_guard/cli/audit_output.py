@@ -10,6 +10,7 @@ from typer import Context
 from hf_guard.cli import options
 from hf_guard.prose import count_words
 from hf_guard.readers.groups import Group
+from hf_guard.report.contents import pages_of
 from hf_guard.report.page import Page
 from hf_guard.results import DocumentVerdict, ExtractionResult, OrderVerdict, Results, SetVerdict
 
@@ -69,7 +70,7 @@ def report_audit(found: Results, report: Path, json: Path | None, *, has_control
     skips_documents = too_few_for_each or (has_recital and not has_controls)
     pages = [
         page
-        for result, page in zip(found, found.pages(), strict=True)
+        for result, page in zip(found, pages_of(found), strict=True)
         if not (skips_documents and isinstance(result, DocumentVerdict))
     ]
     options.print_pages([_with_top_rows(page) for page in pages])

@@ -59,7 +59,9 @@ def check_outputs(report: Path, json: Path | None, replace: bool, *, inputs: Seq
 
 def report_results(results: Sequence[Result], report: Path, json: Path | None, subjects: Sequence[str] = ()) -> None:
     run = Results(results=tuple(results), subjects=tuple(subjects or [""] * len(results)))
-    pages = run.pages()
+    from hf_guard.report.contents import pages_of
+
+    pages = pages_of(run)
     print_pages(pages)
     save_results(run, json)
     write_report(pages, report)

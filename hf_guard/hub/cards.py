@@ -10,6 +10,7 @@ from huggingface_hub import HfApi
 
 from hf_guard import results
 from hf_guard.files import FORMAT_VERSIONS, read_text
+from hf_guard.report.contents import pages_of
 from hf_guard.report.memorization import repeats_table
 from hf_guard.report.page import Page
 from hf_guard.report.render import markdown
@@ -150,7 +151,7 @@ def _one_per_method(run: Results) -> list[Result]:
 
 
 def _section(result: Result) -> str:
-    public, (page,) = _PUBLIC[type(result)], result.pages()
+    public, (page,) = _PUBLIC[type(result)], pages_of(result)
     figures = {"Method": _section_name(result)} if isinstance(result, DetectionResult) else {}
     figures |= {public.figures[field]: _figure(value) for field, value in _public_fields(result).items()}
     facts = {name: result.provenance[name] for name in _PUBLIC_PROVENANCE if name in result.provenance}

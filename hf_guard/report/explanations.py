@@ -1,14 +1,10 @@
 """What a reader with no statistics needs in order to weigh a ranking, and to have it repeated."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hf_guard.report.page import Section, p_text
 from hf_guard.report.recital import recital_in_plain_words
-
-if TYPE_CHECKING:
-    from hf_guard.results import DetectionResult
+from hf_guard.results import DetectionResult
 
 _MOST_CONTROLS_NAMED = 200
 _WITHHELD = (

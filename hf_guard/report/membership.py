@@ -1,21 +1,12 @@
 """The pages about planted lines, a text's tokens and DE-COP's answers."""
 
-from __future__ import annotations
-
 from functools import partial
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from hf_guard.report import plots
 from hf_guard.report.page import VERDICTS, Page, Piece, Plot, Quotes, Table
 from hf_guard.report.ranks import auc_figures
-
-if TYPE_CHECKING:
-    from hf_guard.results import (
-        DecopResult,
-        PlantedLinesVerdict,
-        TokenScores,
-    )
+from hf_guard.results import DecopResult, PlantedLinesVerdict, TokenScores
 
 _MOST_ROWS = 200
 _DARKEST_NATS = 12

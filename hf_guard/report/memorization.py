@@ -1,17 +1,13 @@
 """The pages of a scan and of a measurement of memorization. Neither is given a secret."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hf_guard.prose import counted
 from hf_guard.report import plots
 from hf_guard.report.page import Page, Plot, Table, Tone, p_text
-
-if TYPE_CHECKING:
-    from hf_guard.results import MemorizationResult, ScanResult
+from hf_guard.results import MemorizationResult, ScanResult
 
 _EXPOSED_P = 0.05
 _MOST_LISTED = 20

@@ -1,15 +1,10 @@
 """The page about a benchmark's published order."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 from hf_guard.report import plots
 from hf_guard.report.page import VERDICTS, Page, Plot, Section, p_text
-
-if TYPE_CHECKING:
-    from hf_guard.results import OrderVerdict
+from hf_guard.results import OrderVerdict
 
 _QUESTION = "Was the model trained on these rows in their published order?"
 

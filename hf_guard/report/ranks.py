@@ -1,17 +1,13 @@
 """The pages on a document or a set that was ranked among unseen documents."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hf_guard.report import plots
 from hf_guard.report.explanations import explanations
 from hf_guard.report.page import VERDICTS, Page, Piece, Plot, Quotes, Table, Tone, p_text
 from hf_guard.report.recital import side_by_side
-
-if TYPE_CHECKING:
-    from hf_guard.results import DetectionResult, DocumentVerdict, SetVerdict
+from hf_guard.results import DetectionResult, DocumentVerdict, SetVerdict
 
 _MOST_ROWS = 200
 _MOST_NAMED = 5

@@ -1,17 +1,13 @@
 """The page about recited text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from os.path import commonprefix
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hf_guard.report import plots
 from hf_guard.report.page import Page, Piece, Plot, Quotes, Section, SideBySide, Tone
-
-if TYPE_CHECKING:
-    from hf_guard.results import ExtractionResult
+from hf_guard.results import ExtractionResult
 
 _MOST_QUOTED = 10
 _SHADE = 0.4

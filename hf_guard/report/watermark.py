@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from hf_guard.report import plots
 from hf_guard.report.page import VERDICTS, Page, Piece, Plot, Quotes, Table, p_text
+from hf_guard.results import DetectionResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from hf_guard.results import DetectionResult
 
 # By entry of a key's findings: the column's title and its format.
 _COLUMNS = {

@@ -16,6 +16,7 @@ from loopback import serving
 from hf_guard import detect_training_set, load_result
 from hf_guard.hub.cards import with_result
 from hf_guard.hub.spaces import wheel
+from hf_guard.report.contents import pages_of
 
 CARD = "---\nlicense: mit  # keep this\ntags: [a, b]\n---\n\n# My model\n\nSome words.\n"
 SHA = "a" * 40
@@ -163,4 +164,4 @@ def test_nothing_outside_the_allowed_list_reaches_a_card(name):
     card = with_result("", result)
     assert "PRIVATE" not in card
     assert "987654" not in card
-    assert result.pages()[0].answer in card
+    assert pages_of(result)[0].answer in card

@@ -6,6 +6,7 @@ import tiny
 from markdown_it import MarkdownIt
 
 from hf_guard import load_result, score_tokens
+from hf_guard.report.contents import pages_of
 from hf_guard.report.page import Page, Piece, Quotes, Section, SideBySide
 from hf_guard.report.render import html, markdown
 
@@ -35,7 +36,7 @@ def test_a_report_is_offline_ordered_and_keeps_text_as_text(name):
         page = Parsed(markup)
         assert "script" not in page.tags
         assert all(link.startswith("data:image/png") for link in page.links)
-        assert page.text.index(result.pages()[0].answer) < page.text.index(HOSTILE) < page.text.index("To repeat")
+        assert page.text.index(pages_of(result)[0].answer) < page.text.index(HOSTILE) < page.text.index("To repeat")
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.caveats = ()
 

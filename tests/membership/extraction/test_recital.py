@@ -13,6 +13,7 @@ from hf_guard import load_result, measure_extraction
 from hf_guard.backends.abilities import Echo
 from hf_guard.hub.cards import with_result
 from hf_guard.membership.extraction.evidence import new_words
+from hf_guard.report.contents import pages_of
 
 STORY = (
     "Marit rowed across the sound before anyone in the village had lit a stove, and she kept her eyes on the far "
@@ -103,7 +104,7 @@ def test_an_unseen_text_is_read_about_once():
 def test_a_list_is_no_evidence_though_the_model_can_write_it(text):
     result = measure_extraction(Knower(text), text)
     assert result.spans and not result.recited and not result.is_evidence
-    assert result.pages()[0].tone != "found"
+    assert pages_of(result)[0].tone != "found"
 
 
 def test_a_repeat_of_the_prompt_is_no_evidence():
@@ -117,7 +118,7 @@ def test_one_quotation_in_a_long_text_is_shown_and_accuses_nobody():
     quotation = f"{STORY} {SEEN}"
     model = Knower(quotation)
     result = measure_extraction(model, " ".join([*UNSEEN[:10], quotation, *UNSEEN[10:20]]))
-    assert (result.finding, result.is_evidence, result.pages()[0].tone) == ("isolated", False, "unsure")
+    assert (result.finding, result.is_evidence, pages_of(result)[0].tone) == ("isolated", False, "unsure")
     assert all(span["text"].strip() in quotation for span in result.recited)
     assert measure_extraction(model, quotation).is_evidence
 
@@ -175,7 +176,7 @@ def test_prose_of_other_languages_counts(text):
 
 def test_the_page_sets_the_output_beside_the_original_and_a_card_shows_neither():
     result = load_result(tiny.SAMPLES / "v2" / "recital.json")
-    (page,), span = result.pages(), next(span for span in result.recited if "output" in span)
+    (page,), span = pages_of(result), next(span for span in result.recited if "output" in span)
     pair = page.side_by_side[0]
     assert "".join(piece.text for piece in pair.original) == span["text"].strip()
     assert "".join(piece.text for piece in pair.output) == span["output"].strip()

@@ -10,6 +10,7 @@ import hf_guard
 from hf_guard import detect_training_data, load_result
 from hf_guard.backends.local.model import LocalModel
 from hf_guard.hub.cards import with_result
+from hf_guard.report.contents import pages_of
 
 CONTROLS = {f"draft <{at}>": text for at, text in enumerate(UNSEEN[:19])}
 
@@ -37,7 +38,7 @@ def test_the_report_quotes_the_passage_that_carries_the_score_and_a_card_does_no
     best = result.details["passages"][0]["text"]
     assert best in known
     result.save(tmp_path / "r.json")
-    page = load_result(tmp_path / "r.json").pages()[0]
+    page = pages_of(load_result(tmp_path / "r.json"))[0]
     assert best in page.quotes[0].passages[0][0].text
     assert all(f"draft &lt;{at}&gt;" in result.to_html() for at in range(19))
     card = with_result("", result)
@@ -59,7 +60,7 @@ def test_an_adapter_gets_the_answer_of_its_base_too():
     result = detect_training_data(adapter, SEEN, unseen_documents=CONTROLS, tokenizer=base.tokenizer, extraction=False)
     assert result.verdict == "inconclusive"
     assert result.details["base"]["p_value"] <= 0.05 and "audit the base model by itself" in result.summary
-    assert "Detected" not in result.pages()[0].answer
+    assert "Detected" not in pages_of(result)[0].answer
 
 
 def test_a_base_that_ranks_a_text_first_by_chance_is_not_accused(tokenizer):
@@ -70,7 +71,7 @@ def test_a_base_that_ranks_a_text_first_by_chance_is_not_accused(tokenizer):
         detect_training_data(adapter, text, unseen_documents=[other for other in texts if other != text], **options)
         for text in texts
     ]
-    assert sum("Detected" in result.pages()[0].answer for result in results) == 1
+    assert sum("Detected" in pages_of(result)[0].answer for result in results) == 1
     (unsettled,) = (result for result in results if "audit the base model by itself" in result.summary)
     assert unsettled.verdict == "inconclusive"
 
@@ -83,8 +84,8 @@ def test_a_recited_text_is_never_called_inconclusive(tokenizer):
     model = LocalModel(tiny.fit(tiny.model(positions=100, initializer_range=0.02), rows, steps=150), tokenizer)
     whole = detect_training_data(model, story)
     assert (whole.verdict, whole.p_value) == ("detected", None)
-    assert whole.pages()[0].side_by_side
+    assert pages_of(whole)[0].side_by_side
 
     quoting = detect_training_data(model, " ".join([story, *UNSEEN[:4]]))
-    assert (quoting.verdict, quoting.pages()[0].answer) == ("inconclusive", "The model recites part of it")
-    assert detect_training_data(model, UNSEEN[0]).pages()[0].answer == "Inconclusive"
+    assert (quoting.verdict, pages_of(quoting)[0].answer) == ("inconclusive", "The model recites part of it")
+    assert pages_of(detect_training_data(model, UNSEEN[0]))[0].answer == "Inconclusive"

@@ -17,6 +17,7 @@ from hf_guard.hub.cards import with_result
 from hf_guard.memorization.measure.runs import Learned, Run, Words
 from hf_guard.memorization.measure.sampling import most_repeated
 from hf_guard.memorization.measure.sharing import Recitals
+from hf_guard.report.contents import pages_of
 
 pytestmark = pytest.mark.slow
 FACT = "A class makes a new type of object"
@@ -193,7 +194,7 @@ def test_what_the_scan_let_through_is_in_the_headline_and_masked(tmp_path):
     measure = partial(measure_memorization, trained(rows, tokenizer, 100), rows, **options)
     result = measure(review=tmp_path / "review.html")
     assert (
-        result.extraction_rate == 0 and "1 value that the scan let through was not tested" in result.pages()[0].answer
+        result.extraction_rate == 0 and "1 value that the scan let through was not tested" in pages_of(result)[0].answer
     )
     assert "phone 000-000-0000 in 5 rows" in result.caveats[0] and PHONE not in f"{result.to_dict()} {result.to_html()}"
     assert PHONE in (tmp_path / "review.html").read_text()

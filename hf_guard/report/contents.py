@@ -1,0 +1,34 @@
+"""Which page each kind of result gets."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from hf_guard import results
+from hf_guard.report import membership, memorization, order, ranks, recital, watermark
+from hf_guard.report.page import Page
+
+_PAGES: dict[type[results.Result], Callable[[Any], Page]] = {
+    results.DocumentVerdict: ranks.document_page,
+    results.SetVerdict: ranks.set_page,
+    results.PlantedLinesVerdict: membership.planted_lines_page,
+    results.OrderVerdict: order.order_page,
+    results.TokenScores: membership.tokens_page,
+    results.DecopResult: membership.decop_page,
+    results.ExtractionResult: recital.extraction_page,
+    results.WatermarkVerdict: watermark.watermark_page,
+    results.MemorizationResult: memorization.memorization_page,
+    results.ScanResult: memorization.scan_page,
+}
+
+
+def pages_of(result: results.Result) -> list[Page]:
+    """The pages of its report: one, or one for each result of a run."""
+    if isinstance(result, results.Results):
+        return [
+            dataclasses.replace(page, subject=subject or page.subject)
+            for inner, subject in zip(result.results, result.subjects, strict=True)
+            for page in pages_of(inner)
+        ]
+    page = _PAGES[type(result)](result)
+    return [dataclasses.replace(page, caveats=result.caveats, provenance=result.provenance)]
