@@ -7,7 +7,7 @@ import pytest
 import tiny
 import torch
 from keyed import groups, selected, signal
-from loopback import serving
+from loopback import reply, serving
 from transformers import AutoModelForCausalLM, Trainer
 
 import hf_guard
@@ -118,14 +118,13 @@ def test_a_checkpoint_resumes_with_its_mask_and_the_guard(tmp_path):
     assert guard.dropped_fraction == 0
 
 
-def test_cached_answers_are_not_asked_for_again(tmp_path, monkeypatch):
+def test_a_cache_opens_and_its_undated_answers_are_asked_for_again(tmp_path, monkeypatch):
     shutil.copy(V1 / "cache-v1.sqlite", tmp_path)
-    with serving(lambda _: (400, {})) as (url, _):
+    with serving(lambda _: reply("Today's answer")) as (url, _):
         endpoint = open_model(hf_guard.OpenAIEndpoint("m", base_url=url, cache_dir=tmp_path))
         described = endpoint._identity() | {"base_url": "http://localhost:8000/v1"}
         monkeypatch.setattr(endpoint, "_identity", lambda: described)
-        assert endpoint.generate(["A question"], 16) == ["An answer"]
-    assert endpoint.describe()["answers_reused_from_earlier_runs"] == 1
+        assert endpoint.generate(["A question"], 16) == ["Today's answer"]
 
 
 def test_a_cards_section_is_still_replaced():

@@ -16,14 +16,11 @@ class Cache:
 
     def __init__(self, folder: PathLike | None) -> None:
         location: Path | str = ":memory:"
-        self.last_written = 0.0
-        """When the file had last changed, as it was opened."""
         if folder is not None:
             location = Path(folder).expanduser() / f"cache-v{FORMAT_VERSIONS['cache']}.sqlite"
             location.parent.mkdir(parents=True, exist_ok=True)
             if not location.exists():
                 location.touch(mode=0o600)
-            self.last_written = location.stat().st_mtime
         self._lock, self._location = threading.Lock(), location
         self._database = sqlite3.connect(location, timeout=60, isolation_level=None, check_same_thread=False)
         weakref.finalize(self, self._database.close)

@@ -14,6 +14,8 @@ _WORTH_ANOTHER_TRY = ("empty", "unreadable", "failed")
 _ROOMS = (0, 2048, 16_384)  # tokens added for reasoning, each tried when the one before was too few
 _EASY_QUESTION_TOKENS, _SLOWEST_TOKENS_PER_SECOND = 512, 20
 _EASY_QUESTION = "Reply with the word yes."
+NO_PENALTY = {"repetition_penalty": 1.0}
+"""Goes with a greedy request. Without it, vLLM applies the penalty in the model's generation_config.json."""
 
 
 @dataclass
@@ -28,7 +30,7 @@ class AnswerClient:
     def __init__(self, connection: Connection, model: str, chat: bool) -> None:
         self._connection, self._model, self._chat = connection, model, chat
         self._limit_field, self.takes_temperature = "max_tokens", True
-        self._fewest_tokens = 1
+        self._takes_penalty, self._fewest_tokens = True, 1
         # Apart, so that a model that is wordy in a quiz does not get to write long samples too.
         self._for_quizzes, self._for_samples = _Budget(), _Budget()
         self._lock = threading.Lock()
@@ -74,8 +76,17 @@ class AnswerClient:
         return body
 
     def _post(self, body: dict[str, Any], room: int) -> Response:
+        path = "/chat/completions" if self._chat else "/completions"
         timeout = max(self._connection.timeout, room / _SLOWEST_TOKENS_PER_SECOND)
-        return self._connection.post("/chat/completions" if self._chat else "/completions", body, timeout)
+        if body.get("temperature") != 0 or not self._takes_penalty:
+            return self._connection.post(path, body, timeout)
+        response = self._connection.post(path, body | NO_PENALTY, timeout)
+        if complaint(response) and read_reply(response).cause == REJECTED:
+            # The field is not in OpenAI's API, and a server that rejects it need not name it.
+            response = self._connection.post(path, body, timeout)
+            if not complaint(response):
+                self._takes_penalty = False
+        return response
 
     def _adapt(self, response: Response, body: dict[str, Any], limit: int | None) -> None:
         """Leave out, raise or rename the field that the server objects to. Any other error ends the run."""

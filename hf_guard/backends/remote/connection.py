@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from multiprocessing.pool import ThreadPool
 from time import sleep
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -94,35 +95,26 @@ class Connection:
         )
 
     def each(self, description: str, work: Callable[[T], None], items: Sequence[T]) -> None:
-        """After an error, requests in flight may finish, as they are paid for. Ctrl-C waits for none.
+        """Do `work` on the items side by side, and raise its first error.
 
-        A ThreadPoolExecutor would not do: Python joins its threads before it exits.
+        After an error, the requests in flight finish, as they are paid for. Ctrl-C waits for none, which rules out a
+        ThreadPoolExecutor: Python joins its threads before it exits.
         """
         self._client  # noqa: B018 - made once, before the threads
-        waiting, errors, stop = list(reversed(items)), [], threading.Event()
+        failed = threading.Event()
 
-        def run() -> None:
-            while not stop.is_set():
-                try:
-                    item = waiting.pop()
-                except IndexError:
-                    return
-                try:
-                    work(item)
-                except Exception as error:
-                    errors.append(error)
-                    stop.set()
-                bar.update()
-
-        threads = [threading.Thread(target=run, daemon=True) for _ in items[: self._max_concurrency]]
-        with progress(description, len(items)) as bar:
+        def work_until_failure(item: T) -> None:
+            if failed.is_set():
+                return
             try:
-                for thread in threads:
-                    thread.start()
-                for thread in threads:
-                    while thread.is_alive():
-                        thread.join(0.2)  # on Windows, a wait with no end would not hear Ctrl-C
-            finally:
-                stop.set()
-        if errors:
-            raise errors[0]
+                work(item)
+            except Exception:
+                failed.set()
+                raise
+            bar.update()
+
+        with progress(description, len(items)) as bar, ThreadPool(min(self._max_concurrency, len(items))) as pool:
+            outcome = pool.map_async(work_until_failure, items, chunksize=1)
+            while not outcome.ready():
+                outcome.wait(0.2)  # on Windows, a wait with no end would not hear Ctrl-C
+            outcome.get()

@@ -10,7 +10,7 @@ import numpy as np
 from hf_guard.backends.abilities import Echo, SingleTokens, Usable
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.remote.address import is_on_this_machine
-from hf_guard.backends.remote.client import AnswerClient
+from hf_guard.backends.remote.client import NO_PENALTY, AnswerClient
 from hf_guard.backends.remote.connection import Connection
 from hf_guard.backends.remote.echoes import fetch_echo
 from hf_guard.backends.remote.replies import unanswered_in_words
@@ -76,14 +76,15 @@ class RemoteModel:
         occurrences: Counter[str] = Counter()
         names = []
         for prompt in prompts:
-            if seed is not None:  # a prompt sampled twice gets two answers
-                occurrences[prompt] += 1
-            names.append(digest([self._identity(), prompt, max_new_tokens, seed, occurrences[prompt]]))
+            occurrences[prompt] += 1
+            decoding = [NO_PENALTY] if seed is None else [seed, occurrences[prompt]]  # each sample is a new one
+            names.append(digest([self._identity(), prompt, max_new_tokens, *decoding]))
         temperature = 0.0 if seed is None else 1.0
         return self._ask(self._client, names, prompts, max_new_tokens, temperature, usable)
 
     def continue_texts(self, texts: Sequence[str], max_new_tokens: int) -> list[str]:
-        names = [digest(["continue", self.name, self._connection.base_url, text, max_new_tokens]) for text in texts]
+        task = ["continue", self.name, self._connection.base_url, max_new_tokens, NO_PENALTY]
+        names = [digest([*task, text]) for text in texts]
         client = AnswerClient(self._connection, self.name, chat=False)
         return self._ask(client, names, texts, max_new_tokens, 0.0, None, needs_answers=False)
 
@@ -101,7 +102,7 @@ class RemoteModel:
         """`names` are the answers' in the cache. With `needs_answers`, a server that gives none ends the run."""
         unique, failed = dict(zip(names, prompts, strict=True)), []
         for name, saved in self._store.recall(list(unique), client.reported_model).items():
-            self._note(name, Answer(saved) if isinstance(saved, str) else Answer(**saved))  # 0.1.0 saved the text alone
+            self._note(name, Answer(**saved))
 
         def fetch(name: str) -> None:
             reply, response = client.ask(unique[name], tokens, temperature, usable)

@@ -14,13 +14,12 @@ from hf_guard.backends.cache import Cache
 DAY = 24 * 60 * 60
 _KEPT_AFTER_FINISHING = DAY
 _KEPT_AFTER_STOPPING = 30 * DAY  # a daily quota can spread one run over weeks
-_UNDATED = "undated answers"
 _ENTRIES_PER_WRITE = 400
 
 
-class Entry(NamedTuple):
+class DatedAnswer(NamedTuple):
     value: Any
-    date: float | None
+    date: float
     model: str | None
     """As the server named it."""
     run: str
@@ -40,7 +39,7 @@ class AnswerStore:
         self._kept_after_finishing = 0 if is_users_own else _KEPT_AFTER_FINISHING
         self._cache, self._run, self._lock = cache, secrets.token_hex(8), threading.Lock()
         self._values: dict[str, Any] = {}
-        self._reused, self._has_undated = 0, False
+        self._reused = 0
         self._first, self._last = math.inf, 0.0
         self._models: set[str] = set()
         self._model_today: str | None = None
@@ -55,7 +54,7 @@ class AnswerStore:
     def keep(self, name: str, value: Any, model: str | None, *, lasting: bool = True) -> None:
         """An answer that has just come. An error names no model, so it is put down to the last one named."""
         self._model_today = model or self._model_today
-        entry = Entry(value, time(), self._model_today, self._run)
+        entry = DatedAnswer(value, time(), self._model_today, self._run)
         self._use(name, entry)
         if lasting:
             self._cache.put(f"answer {name}", entry._asdict())
@@ -86,31 +85,26 @@ class AnswerStore:
     def remarks(self) -> list[str]:
         remarks = []
         if self._reused:
-            age = "some of unknown date" if self._has_undated else f"the oldest from {_in_words(self._first)}"
+            age = f"the oldest from {_in_words(self._first)}"
             remarks.append(f"{self._reused:,} of {len(self._values):,} answers were reused from earlier runs, {age}.")
         if len(self._models) > 1:
             remarks.append(f"By the server's word, several models answered: {', '.join(sorted(self._models))}.")
         return remarks
 
-    def _use(self, name: str, entry: Entry) -> None:
+    def _use(self, name: str, entry: DatedAnswer) -> None:
         with self._lock:
             self._values[name] = entry.value
             if entry.model:
                 self._models.add(entry.model)
-            if entry.date is None:
-                self._has_undated = True
-            else:
-                self._first, self._last = min(self._first, entry.date), max(self._last, entry.date)
+            self._first, self._last = min(self._first, entry.date), max(self._last, entry.date)
 
-    def _saved(self, name: str) -> Entry | None:
-        if entry := self._cache.get(f"answer {name}"):
-            return Entry(**entry)
-        if value := self._cache.get(name):  # saved with no date, so no later than the file was
-            self._cache.remember(f"run {_UNDATED}", lambda: {"finished": True, "date": self._cache.last_written})
-            return Entry(value, None, None, _UNDATED)
-        return None
+    def _saved(self, name: str) -> DatedAnswer | None:
+        fields = self._cache.get(f"answer {name}")
+        return DatedAnswer(**fields) if fields else None
 
-    def _of_todays_model(self, entries: dict[str, Entry], ask_for_model: Callable[[], str | None]) -> dict[str, Entry]:
+    def _of_todays_model(
+        self, entries: dict[str, DatedAnswer], ask_for_model: Callable[[], str | None]
+    ) -> dict[str, DatedAnswer]:
         named = [entry for entry in entries.values() if entry.model]
         if named and not self._model_today and not self._has_asked:
             self._has_asked = True
@@ -122,7 +116,7 @@ class AnswerStore:
             return entries
         return {name: entry for name, entry in entries.items() if entry.model == self._model_today}
 
-    def _take_over(self, entries: dict[str, Entry]) -> None:
+    def _take_over(self, entries: dict[str, DatedAnswer]) -> None:
         """A stopped run's answers become this one's, so that they expire once it has finished."""
         rows = [(f"answer {name}", entry._replace(run=self._run)._asdict()) for name, entry in entries.items()]
         if not rows:

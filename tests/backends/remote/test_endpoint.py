@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ from loopback import free_port, reply, serving, wait_for
 from hf_guard import OpenAIEndpoint, score_decop
 from hf_guard.backends.local.model import LocalModel
 from hf_guard.backends.opening import open_model
+from hf_guard.backends.remote.connection import Connection
 
 
 def endpoint(url, **options):
@@ -57,12 +59,56 @@ def test_the_key_reaches_no_error_or_repr():
 
 def test_nothing_is_paid_for_twice_even_after_a_failure(tmp_path):
     broken = {"c"}
-    with serving(lambda r: (400, {}) if r.prompt in broken else reply(r.prompt.upper())) as (url, requests):
+    with serving(lambda r: (401, {}) if r.prompt in broken else reply(r.prompt.upper())) as (url, requests):
         with pytest.raises(ConnectionError):
             endpoint(url, cache_dir=tmp_path, max_concurrency=1).generate(list("abc"), 4)
         broken.clear()
         assert endpoint(url, cache_dir=tmp_path).generate(list("abca"), 4) == list("ABCA")
     assert [request.prompt for request in requests] == list("abcc")
+
+
+def test_after_an_error_answers_in_flight_are_kept():
+    together, has_failed = threading.Barrier(2), threading.Event()
+
+    def work(item):
+        together.wait(30)
+        if item == "fails":
+            has_failed.set()
+            raise ConnectionError(item)
+        has_failed.wait(30)
+        done.append(item)
+
+    done = []
+    with pytest.raises(ConnectionError, match="fails"):
+        Connection("http://127.0.0.1/v1", "", 2, 1, 0).each("Asking", work, ["in flight", "fails"])
+    assert done == ["in flight"]
+
+
+def test_greedy_requests_switch_off_a_servers_own_repetition_penalty():
+    """As vLLM does, this server takes the penalty from the model's generation config where a request names none."""
+    with serving(lambda request: reply(str(json.loads(request.body).get("repetition_penalty", 1.3)))) as (url, _):
+        model = endpoint(url)
+        assert model.generate(["q"], 4) == model.continue_texts(["q"], 4) == ["1.0"]
+        assert model.generate(["q"], 4, seed=0) == ["1.3"]
+
+
+@pytest.mark.parametrize("message", ["Unrecognized request argument supplied: repetition_penalty", "Bad request"])
+def test_a_server_that_rejects_the_penalty_gets_it_once(message):
+    rejection = 400, {"error": {"message": message}}
+    with serving(lambda request: rejection if b"penalty" in request.body else reply("A")) as (url, requests):
+        assert endpoint(url, max_concurrency=1).generate(list("abc"), 4) == list("AAA")
+    assert [request.prompt for request in requests] == list("aabc")
+
+
+def test_another_rejection_does_not_bring_the_penalty_back():
+    def respond(request):
+        return (400, {}) if request.prompt == "bad" else reply(str(b"penalty" in request.body))
+
+    with serving(respond) as (url, _):
+        model = endpoint(url)
+        with pytest.raises(ConnectionError):
+            model.generate(["bad"], 4)
+        assert model.generate(["good"], 4) == ["True"]
 
 
 def test_concurrency_is_bounded():

@@ -188,7 +188,7 @@ def test_name_cloze_through_a_router_that_wants_16_tokens():
     with serving(respond) as (url, requests):
         book = book.replace("said", "saw a whale and said", 1)
         result = detect_training_data(endpoint(url), book, unseen_documents=unseen, method="name_cloze")
-    assert (result.p_value, len(requests)) == (0.05, 21)
+    assert (result.p_value, len(requests)) == (0.05, 22)  # the first is rejected, with and without the penalty
 
 
 @pytest.mark.parametrize(

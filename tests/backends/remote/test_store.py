@@ -1,7 +1,5 @@
 """When a server's cached answers are reused, and what the result says of it."""
 
-import os
-import shutil
 from datetime import UTC, datetime
 from unittest import mock
 
@@ -119,12 +117,3 @@ def test_an_audit_says_how_many_answers_were_reused_and_from_when(world):
     assert "reused" not in first.summary
     assert "3 of 4 answers were reused from earlier runs, the oldest from 2030-01-01 12:00 UTC." in second.summary
     assert second.provenance["model"]["last_answer"] == "2030-01-01 15:00 UTC"
-
-
-@pytest.mark.parametrize(("hours", "answer"), [(1, "An answer"), (25, "v1")])
-def test_an_undated_answer_is_no_younger_than_its_file(world, monkeypatch, hours, answer):
-    os.utime(shutil.copy(tiny.SAMPLES / "v1" / "cache-v1.sqlite", world.folder), (START, START))
-    world.hours, model = hours, open_model(world.endpoint())
-    saved_as = model._identity() | {"base_url": "http://localhost:8000/v1"}  # only the cache sees this name
-    monkeypatch.setattr(model, "_identity", lambda: saved_as)
-    assert model.generate(["A question"], 16) == [answer]
