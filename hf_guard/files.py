@@ -5,13 +5,14 @@ import json
 import os
 import re
 import secrets
+import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 PathLike = str | os.PathLike[str]
 FORMAT_VERSIONS = {
@@ -34,22 +35,39 @@ _PARTIAL_NAME = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
 _SECONDS_TO_LOCK = 60
 
 
+class _Terms(NamedTuple):
+    """On which a file may be written. See `check_writable`."""
+
+    kind: str | None
+    inputs: list[PathLike | None]
+    replace: bool | None
+    new: bool
+
+
+_checked: dict[Path, _Terms] = {}
+"""The outputs that a command checked before its work, and has yet to save."""
+
+
 def digest(texts: Iterable[Any]) -> str:
     """SHA-256 of the items as a JSON list. It names an input without holding it."""
     return hashlib.sha256(json.dumps(list(texts), default=str).encode()).hexdigest()
 
 
-def read_text(path: Path, *, exact: bool = False, opener: Callable[..., Any] = open) -> str:
+def read_text(path: Path, *, exact: bool = False) -> str:
     """UTF-8. Unless `exact`, a byte-order mark is dropped and every line ends in a line feed."""
     check_size(path)
     try:
-        with opener(path, "rt", encoding="utf-8" if exact else "utf-8-sig", newline="" if exact else None) as file:
+        with path.open(encoding="utf-8" if exact else "utf-8-sig", newline="" if exact else None) as file:
             text = file.read()
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise ValueError(f"{path} is not UTF-8 text, or holds NUL characters. Save it again with the encoding UTF-8.")
+        raise not_utf_8(path)
     return text
+
+
+def not_utf_8(path: Path) -> ValueError:
+    return ValueError(f"{path} is not UTF-8 text, or holds NUL characters. Save it again with the encoding UTF-8.")
 
 
 def check_writable(
@@ -60,7 +78,7 @@ def check_writable(
     replace: bool | None = None,
     new: bool = False,
 ) -> None:
-    """Decide whether a save may write `path`. Every save asks this, and a command also asks before its work.
+    """Decide whether a save may write `path`. A command asks before its work, and its save is held to the same terms.
 
     An existing file is replaced only if it is an earlier output of the same `kind`, or with `replace`. An input, a key,
     secrets, canaries and evidence never are.
@@ -75,6 +93,13 @@ def check_writable(
     path = Path(path)
     if suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"{path} must end in {' or '.join(suffixes)}.")
+    terms = _Terms(kind, list(inputs), replace, new)
+    _check_terms(path, terms)
+    _checked[path.absolute()] = terms
+
+
+def _check_terms(path: Path, terms: _Terms) -> None:
+    kind, inputs, replace, new = terms
     if path.exists():
         if new or not path.is_file():
             raise FileExistsError(f"{path} exists and will not be replaced. Use another name.")
@@ -107,11 +132,8 @@ def _kind_of_output(path: Path) -> str | None:
     """What hf_guard saved here, or `None` for anybody else's file."""
     with path.open("rb") as file:
         start = file.read(1000)
-    may_be_json = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
-    if may_be_json:
-        with suppress(ValueError):  # too large to be a result
-            if kind := kind_of(path):
-                return kind
+    if kind := kind_of(path):
+        return kind
     with suppress(OSError):
         return _receipt(path).read_text(encoding="utf-8")
     is_report = start.startswith(b"<!doctype html>") and b".hf-guard" in start
@@ -144,17 +166,22 @@ def atomic_path(
     """Yield a temporary file that becomes `path` once it is complete.
 
     Args:
-        kind: With `inputs` and `replace`, as for `check_writable`. Without a kind, the caller is updating a file on
-            purpose, such as a model card, or has checked it already.
-        secret: The file has mode 0600. Without a `kind`, it replaces nothing.
+        kind: With `inputs` and `replace`, as for `check_writable`. Without a kind, the terms are those that
+            `check_writable` was given. If it was not asked, the caller is updating a file on purpose, such as a card.
+        secret: The file has mode 0600. Without a `kind`, it replaces nothing. Any other keeps the mode of the file that
+            it replaces.
     """
-    path, new = Path(path), secret and kind is None
-    check_writable(path, kind=kind, inputs=inputs, replace=True if kind is None else replace, new=new)
+    path = Path(path)
+    checked = _checked.pop(path.absolute(), None)
+    terms = _Terms(kind, list(inputs), True if kind is None else replace, new=secret and kind is None)
+    if checked and kind is None and not secret:
+        terms = checked
+    _check_terms(path, terms)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned_files(path.parent)
-        partial.touch(mode=0o600 if secret else 0o666, exist_ok=False)
+        partial.touch(mode=0o600 if secret or path.exists() else 0o666, exist_ok=False)
         with partial.open("r+b") as held:
             with suppress(OSError):  # some network file systems have no locks
                 _lock(held)
@@ -163,8 +190,11 @@ def atomic_path(
                 os.fsync(file.fileno())
             if sys.platform == "win32":  # where an open file cannot be renamed
                 held.close()
-            if new:  # another process may have taken the name since the check
+            _check_terms(path, terms)  # a file may have taken the name during the work
+            if terms.new:
                 path.touch(mode=0o600, exist_ok=False)
+            elif path.exists() and not secret:
+                shutil.copymode(path, partial)
             partial.replace(path)
     except OSError as error:
         if error.errno is None:
@@ -172,8 +202,8 @@ def atomic_path(
         raise type(error)(f"{path} could not be saved: {error.strerror}. Any earlier file is unchanged.") from error
     finally:
         partial.unlink(missing_ok=True)
-    if kind is not None and kind not in FORMAT_VERSIONS:
-        record_output(path, kind)
+    if terms.kind is not None and terms.kind not in FORMAT_VERSIONS:
+        record_output(path, terms.kind)
 
 
 def _lock(file: IO[bytes]) -> None:
@@ -228,11 +258,15 @@ def check_model_name(name: PathLike) -> None:
         raise FileNotFoundError(f"There is no folder {name}. Give a model's folder or its Hub id.")
 
 
-def check_size(path: Path) -> None:
+def check_file(path: Path) -> None:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder, and a file is needed here. Check the order of the arguments.")
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}. Check the path.")
+
+
+def check_size(path: Path) -> None:
+    check_file(path)
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise ValueError(f"{path} has {size:,} bytes and the limit is {MAX_FILE_BYTES:,}. Split it.")
 
@@ -242,18 +276,20 @@ def _read_json(path: PathLike) -> dict[str, Any]:
     check_size(Path(path))
     try:
         content = json.loads(Path(path).read_bytes())
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     return content if isinstance(content, dict) else {}
 
 
 def kind_of(path: PathLike) -> str | None:
     """Which of our formats a file says that it is. A key or secrets are told even when they are cut short."""
-    if Path(path).is_file():
-        with Path(path).open("rb") as file:
-            start = _ENVELOPE_START.match(file.read(200))
-        if start and start[1].decode() in _NEVER_REPLACED:
-            return start[1].decode()
+    check_file(path := Path(path))
+    with path.open("rb") as file:
+        start = file.read(1000).lstrip(b"\xef\xbb\xbf \t\r\n")
+    if (named := _ENVELOPE_START.match(start)) and named[1].decode() in _NEVER_REPLACED:
+        return named[1].decode()
+    if not start.startswith(b"{") or path.stat().st_size > MAX_FILE_BYTES:
+        return None
     name = str(_read_json(path).get("format"))
     return name.removeprefix("hf_guard.") if name.startswith("hf_guard.") else None
 

@@ -45,9 +45,7 @@ def audit(
         bool | None,
         Option(help="Find what the model recites. The default on a local model, except for a set with --unseen."),
     ] = None,
-    column: Annotated[
-        list[str] | None, Option(help="In a table, the column of texts: by default, text. Repeat it to join several.")
-    ] = None,
+    column: options.Columns = None,
     document_column: Annotated[str | None, Option(help="Rows with one value in this column are one document.")] = None,
     lines: Annotated[
         bool, Option("--lines", help="Each line of a txt file is a document, such as a question.")

@@ -9,7 +9,7 @@ from hf_guard.checks import check_count
 from hf_guard.cli import options
 from hf_guard.cli.consent import ask_before_sending
 from hf_guard.cli.score import print_roc
-from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, record_output
+from hf_guard.files import DEFAULT_CACHE_DIR, check_writable
 from hf_guard.membership.defaults import DEFAULT_MAX_PASSAGES, DEFAULT_PASSAGE_LENGTH, DEFAULT_PERMUTATIONS
 from hf_guard.prose import counted
 from hf_guard.readers.booktection import read_passages
@@ -50,7 +50,6 @@ def prepare(
     what = f"passages of {counted(len(named), 'document')}"
     ask_before_sending(base_url, what, requests_to_prepare(named, excerpting), yes=yes)
     write_table(output, prepare_rows(writer, tokenizer, named, excerpting, label, cache_dir))
-    record_output(output, "passages")
     print(f"Passages: {output}")
 
 
@@ -89,7 +88,6 @@ def score(
         output,
         [{"ID": one.name, "Label": one.label, "passages": len(one.passages), "de_cop": one.score} for one in documents],
     )
-    record_output(output, "DE-COP scores")
     print(f"Scored {len(documents):,} documents: {output}", *caveats, sep="\n")
     labels = [document.label for document in documents if document.label is not None]
     if set(labels) == {0, 1}:

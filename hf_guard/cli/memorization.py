@@ -9,11 +9,12 @@ from typer import Argument, Exit, Option
 
 from hf_guard.canaries.canaries import Canaries
 from hf_guard.cli import options
-from hf_guard.files import check_writable, kind_of, read_text, record_output
+from hf_guard.files import check_writable, kind_of, read_text
 from hf_guard.memorization.scan.defaults import DEFAULT_DETECTOR
 from hf_guard.memorization.scan.processes import launched
 from hf_guard.memorization.scan.review import check_review_path
-from hf_guard.readers.streams import WRITABLE, Records, is_streamed, open_records, write_records
+from hf_guard.readers.copies import check_copy, write_copy
+from hf_guard.readers.streams import Records, open_records
 
 if TYPE_CHECKING:
     from hf_guard.memorization.scan.scanner import Scanner, ScanOptions
@@ -105,20 +106,18 @@ def clean(
     replace: options.Replace = False,
 ) -> None:
     """Write a copy of training data with made-up stand-ins for its private values, and no rows with a pasted letter."""
-    if not output.name.lower().endswith(WRITABLE):
-        raise ValueError(f"{output} must end in {', '.join(WRITABLE)}.")
     check_writable(output, kind=_CLEAN_COPY, inputs=[data, also, ignore], replace=replace)
     chosen = _scan_options(
         subject_column, columns, private_columns, _entries(also, patterns), _entries(ignore, ignore_patterns)
     )
-    if (scanner := _shared_scanner(_records(data, chosen, split, config), chosen, detector)) is None:
+    check_copy(records := _records(data, chosen, split, config), output)
+    if (scanner := _shared_scanner(records, chosen, detector)) is None:
         return
 
     from hf_guard.memorization.scan.clean import Cleaner
 
     cleaner = Cleaner(scanner)
-    rows = write_records(output, filter(None, cleaner.rows(seed)), scanner.records.schema)
-    record_output(output, _CLEAN_COPY)
+    rows = write_copy(records, output, cleaner.changes(seed))
     exchanged = ", ".join(f"{kind} {count:,}" for kind, count in cleaner.exchanged.most_common()) or "nothing"
     print(f"Wrote {rows:,} rows to {output}. Exchanged: {exchanged}.", *cleaner.remarks(), sep="\n")
 
@@ -234,7 +233,7 @@ def _saved_values(path: Path) -> Any:
     """The secrets or canaries in this file, or `None` if it holds rows."""
     from hf_guard.memorization.scan.secrets import Secrets
 
-    kind = kind_of(path) if path.is_file() and not is_streamed(path) else None
+    kind = kind_of(path) if path.is_file() else None
     if kind not in (None, "secrets", "canaries"):
         raise ValueError(
             f"{path} is an hf_guard {kind} file. Give the training rows, or a file of secrets or canaries."

@@ -26,8 +26,11 @@ K = Annotated[float, Option(help="The share of least likely tokens that Min-K% a
 Permutations = Annotated[int, Option(help="DE-COP's orders of the options: 24 or 4.")]
 PassageLength = Annotated[int, Option(help="Tokens in a passage: 64, 128 or 256.")]
 MaxPassages = Annotated[int, Option(help="The most passages from each document.")]
-Split = Annotated[str, Option(help="Of a Hub data set.")]
-Config = Annotated[str | None, Option(help="Of a Hub data set.")]
+Columns = Annotated[
+    list[str] | None, Option(help="In a table, the column of texts: by default, text. Repeat it to join several.")
+]
+Split = Annotated[str, Option(help="Of a Hub data set or a folder.")]
+Config = Annotated[str | None, Option(help="Of a Hub data set or a folder.")]
 Report = Annotated[Path, Option("--output", "-o", help="The HTML report.")]
 Replace = Annotated[bool, Option("--replace", help="Write over an output file that hf-guard did not write.")]
 Json = Annotated[Path | None, Option("--json", help="Also save all that the run found, in one file.")]
@@ -89,5 +92,5 @@ def save_results(run: Results, json: Path | None) -> None:
 def write_report(pages: Sequence[Page], report: Path) -> None:
     from hf_guard.report.render import html
 
-    write_text(report, html(pages), kind="report", replace=True)  # `check_outputs` has allowed it
+    write_text(report, html(pages))  # as `check_outputs` allowed it
     print(f"Report: {report}")

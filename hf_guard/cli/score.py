@@ -10,7 +10,7 @@ from typer import Argument, Option
 from hf_guard.checks import check_fraction
 from hf_guard.cli import options
 from hf_guard.cli.consent import ask_before_sending
-from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, digest, record_output
+from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, digest
 from hf_guard.membership.defaults import DEFAULT_K, DEFAULT_METHOD
 from hf_guard.prose import counted
 from hf_guard.readers.tables import WRITABLE, read_table, write_table
@@ -23,7 +23,7 @@ def score(
     data: Annotated[str, Argument(help="A table of texts or chats, a folder of them, or a Hub data set.")],
     model: options.AnyModel,
     output: Annotated[Path, Option("--output", "-o", help="csv, jsonl or parquet.")] = Path("scores.csv"),
-    column: Annotated[str, Option(help="The column of texts.")] = "text",
+    column: options.Columns = None,
     label_column: Annotated[str | None, Option(help="1 for seen and 0 for unseen, for ROC figures.")] = None,
     method: Annotated[
         list[str] | None,
@@ -44,8 +44,9 @@ def score(
     options.check_models(None if base_url else model, tokenizer, reference_model)
     check_fraction(k, "--k", allow_one=True)
     check_writable(output, *WRITABLE, kind="scores", inputs=[data], replace=replace)
-    table = read_table(data, column, split=split, config=config)
-    texts, labels = table.texts(column), table.labels(label_column) if label_column else None
+    columns = column or ["text"]
+    table = read_table(data, columns, split=split, config=config)
+    texts, labels = table.joined_texts(columns), table.labels(label_column) if label_column else None
     methods = list(dict.fromkeys(method or [DEFAULT_METHOD]))
     if taken := [name for name in methods if name in table.rows[0]]:
         raise ValueError(f"{data} already has a column {taken[0]!r}, which the scores would replace. Rename it.")
@@ -81,9 +82,8 @@ def score(
     if not state.is_main_process:
         return
     scores = {name: [value for _, found in blocks for value in found[name]] for name in methods}
-    remarks = [*unscored_in_words(scores, lambda row: table.place(row, column)), *scorer.remarks()]
+    remarks = [*unscored_in_words(scores, lambda row: table.place(row, columns[0])), *scorer.remarks()]
     write_table(output, [row | {name: scores[name][i] for name in methods} for i, row in enumerate(table.rows)])
-    record_output(output, "scores")
     print(f"Scored {len(texts):,} rows: {output}. Higher means more likely seen; `hf-guard audit` gives a verdict.")
     for remark in remarks:
         print(remark)

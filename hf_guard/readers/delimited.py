@@ -1,125 +1,181 @@
 """CSV and TSV, as people and spreadsheets save them."""
 
 import csv
-import io
-import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hf_guard.checks import MAX_CHARACTERS
-from hf_guard.files import read_text, write_text
-from hf_guard.readers.header import TITLE_ROWS, Rows, find_header, named_rows, no_column, without_units_and_total
+from hf_guard.readers.archives import lines_of
+from hf_guard.readers.formats import format_of
+from hf_guard.readers.header import (
+    TITLE_ROWS,
+    column_names,
+    first_full_row,
+    mark_units_and_totals,
+    named_cells,
+    named_header,
+)
+from hf_guard.readers.records import Piece, Record, Records
 
-_SEPARATORS = ",;\t|"
-_FORMULA = re.compile(r"'*(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@])")
+FORMULA = re.compile(r"'*(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@])")
+"""The start of a cell that a spreadsheet would run, after any apostrophes that keep it from doing so."""
+_SAMPLE = 100_000  # characters, in which the header is looked for
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 
 class _Layout(NamedTuple):
     separator: str
-    start: int
-    """The number of the header's row."""
     header: list[str]
+    title: list[str]
+    """The text of each row above the header."""
+    header_text: str
+
+    @property
+    def is_spaced(self) -> bool:
+        """Where the header has a space after each separator, the rows have too. Otherwise it is part of the text."""
+        return self.separator != "\t" and f"{self.separator} " in self.header_text
 
 
-def read_delimited(path: Path, columns: Sequence[str]) -> Rows:
-    text = read_text(path)
+def open_delimited(path: Path, columns: Sequence[str]) -> Records:
+    """`columns` help to find the header and the separator."""
     csv.field_size_limit(MAX_CHARACTERS)
-    is_tsv = path.suffix.lower() == ".tsv"
-    separator, start, header = _layout(text, path, columns, "\t,;|" if is_tsv else _SEPARATORS)
-    lines = text.split("\n")[start:]
-    # Where the header has a space after each separator, the rows have too. Otherwise it is part of the text.
-    spaced = f"{separator} " in text.split("\n", start)[start - 1]
-    if separator == "\t" and _is_a_row_a_line(lines, len(header), path):
-        rows = [[_unquoted(cell) for cell in line.split("\t")] for line in lines]
-    else:
-        rows = list(_parsed(text, separator, spaced, start, path))
-        spanning = [number for number, row in enumerate(rows, start + 1) if "\n" in "".join(row)]
-        if spanning and len(header) > 1 and all(line.count(separator) == len(header) - 1 for line in lines if line):
-            warnings.warn(
-                f"Row {spanning[0]} of {path} is read as one text of several lines, though each looks like a row. If "
-                'they are rows, quote each text and write its quotation marks as "".',
-                stacklevel=2,
-            )
-    cells = (list(map(_without_apostrophe, row)) for row in rows)
-    named = named_rows(header, enumerate(cells, start + 1), path, f"Quote text that holds {separator!r}.")
-    return without_units_and_total(named, columns, path)
+    layout = _layout(path, columns)
+    if any(text.startswith("```") for text in [*layout.title, layout.header_text]):
+        raise ValueError(f"{path} stands in a Markdown code fence. Remove the lines that start with ```.")
+    names = column_names(layout.header, path)
+    # Whether every line could be a row. In plain TSV it is, and a text may start with a quotation mark.
+    widths = (line.count(layout.separator) + 1 for line in _lines_below(path, layout) if line.strip())
+    is_regular = all(width == len(names) for width in widths)
+
+    def pieces() -> Iterator[Piece]:
+        for number, text in enumerate(layout.title, 1):
+            title = text.rstrip("\r\n")
+            records = [Record(number, title, is_row=False)] if title.strip(f'{layout.separator} "') else []
+            yield Piece(text, records, partial(rewritten_line, text))
+        yield Piece(layout.header_text)
+        yield from mark_units_and_totals(_rows(path, layout, names, is_regular), columns)
+
+    return Records(str(path), None, pieces, [format_of(path) or ""], has_header=True)
 
 
-def _without_apostrophe(cell: str) -> str:
-    """The one that keeps a spreadsheet from running it."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+def rewritten_line(line: str, new: str | None) -> str:
+    return "" if new is None else new + line[len(line.rstrip("\r\n")) :]
 
 
-def _layout(text: str, path: Path, columns: Sequence[str], separators: str) -> _Layout:
-    found = []
-    for separator in separators:
-        rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=separator != "\t")
-        if header := find_header(islice(rows, TITLE_ROWS), columns):
-            found.append(_Layout(separator, *header))
-    if not found:
-        raise no_column(path, columns)
+def _layout(path: Path, columns: Sequence[str]) -> _Layout:
+    sample, size = [], 0
+    for line in lines_of(path):
+        sample.append(line[:_SAMPLE])
+        if (size := size + len(line)) > _SAMPLE and len(sample) > 1:
+            break
+    named, unnamed = [], []
+    for separator in "\t,;|" if format_of(path) == "tsv" else ",;\t|":
+        top = list(islice(_parsed(iter(sample), delimiter=separator, skipinitialspace=separator != "\t"), TITLE_ROWS))
+        if not top:
+            raise ValueError(f"{path} has no rows.")
+        texts, rows = [text for text, _ in top], [cells for _, cells in top]
+        if (at := named_header(rows, columns)) is not None:
+            named.append(_Layout(separator, rows[at], texts[:at], texts[at]))
+        at = first_full_row(rows)
+        unnamed.append(_Layout(separator, rows[at], texts[:at], texts[at]))
     # Under a wrong separator, a row of data can pass for a header, but only further down.
-    first = min(layout.start for layout in found)
-    near_the_top = [layout for layout in found if layout.start <= first + 2]
-    return max(near_the_top, key=lambda layout: (len(layout.header), -layout.start))
+    first = min(len(layout.title) for layout in named or unnamed)
+    near_the_top = [layout for layout in named if len(layout.title) <= first + 2] or unnamed
+    return max(near_the_top, key=lambda layout: (len(layout.header), -len(layout.title)))
 
 
-def _is_a_row_a_line(lines: Sequence[str], width: int, path: Path) -> bool:
-    """In plain TSV a text may start with a quotation mark. A spreadsheet quotes tabs and line breaks."""
-    if any(line.count("\t") != width - 1 for line in lines if line.strip()):
-        return False
-    if width > 1:
-        return True
-    # One column has no tabs to go by. A spreadsheet ends its rows with CRLF, and a line inside a cell with LF.
+def _lines_below(path: Path, layout: _Layout) -> Iterator[str]:
+    lines, above = lines_of(path), sum(map(len, layout.title)) + len(layout.header_text)
+    while above > 0:
+        above -= len(next(lines))
+    if above:
+        raise ValueError(f"The header of {path} has over {_SAMPLE:,} characters. Check that it is a table.")
+    return lines
+
+
+def _parsed(lines: Iterator[str], **dialect: Any) -> Iterator[tuple[str, list[str]]]:
+    """The text and the cells of each row."""
+    taken: list[str] = []
+
+    def take() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    for cells in csv.reader(take(), **dialect):
+        yield "".join(taken), cells
+        taken.clear()
+
+
+def _rows(path: Path, layout: _Layout, names: list[str], is_regular: bool) -> Iterator[Piece]:
+    separator, lines, number = layout.separator, _lines_below(path, layout), len(layout.title) + 1
+    if separator == "\t" and is_regular:
+        parsed = _plain_tsv(lines, layout, path)
+    else:
+        parsed = _parsed(lines, delimiter=separator, strict=True, skipinitialspace=layout.is_spaced)
     try:
-        has_breaks = any(
-            "\n" in cell for row in csv.reader(io.StringIO("\n".join(lines)), "excel-tab", strict=True) for cell in row
-        )
-    except csv.Error:
-        return True
-    if not has_breaks:
-        return True
-    exact = read_text(path, exact=True)
-    has_both_endings = 0 < exact.count("\r\n") < exact.count("\n")
-    if not has_both_endings:
-        raise ValueError(
-            f"In {path}, a quotation mark opens on one line and closes on a later one, so those could be one text or "
-            "several. Save it as .txt for one text on each line, or as .csv."
-        )
-    return False
-
-
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
-
-
-def _parsed(text: str, separator: str, spaced: bool, start: int, path: Path) -> Iterator[list[str]]:
-    reader, number = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=spaced), 0
-    try:
-        for cells in reader:
+        for text, cells in parsed:
             if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
                 raise csv.Error  # a mark that swallowed whole rows
-            if (number := number + 1) > start:
-                yield cells
+            number += 1
+            # With one column, a separator at the end of a row is as likely to be the end of its text.
+            if any(map(str.strip, cells[len(names) :])) or (len(names) == 1 < len(cells) and cells[0].strip()):
+                raise ValueError(
+                    f"Row {number} of {path} has more cells than the header. Quote text that holds {separator!r}."
+                )
+            if is_regular and len(names) > 1 and "\n" in text.rstrip():
+                is_regular = False  # once is enough
+                warnings.warn(
+                    f"Row {number} of {path} is read as one text of several lines, though each looks like a row. If "
+                    'they are rows, quote each text and write its quotation marks as "".',
+                    stacklevel=1,
+                )
+            records = [Record(number, named_cells(names, layout.header, cells))] if "".join(cells).strip() else []
+            yield Piece(text, records, partial(_rewritten_row, layout, names, text, cells))
     except csv.Error:
         other_cause = " Or give every row as many tabs as the header has." if separator == "\t" else ""
-        message = f'Row {number + 1} of {path} has a stray quotation mark. Inside a text, write "".{other_cause}'
-        raise ValueError(message) from None
+        raise ValueError(
+            f"Row {number + 1} of {path} has a stray quotation mark, or a cell of over {MAX_CHARACTERS:,} characters. "
+            f'Inside a text, write "".{other_cause}'
+        ) from None
 
 
-def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
-    """Text that a spreadsheet would run gets an apostrophe, which `read_delimited` takes off again."""
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows(map(_as_cell, cells) for cells in (rows[0], *(row.values() for row in rows)))
-    write_text(path, "\ufeff" + buffer.getvalue())  # without the mark, Excel misreads UTF-8
+def _plain_tsv(lines: Iterator[str], layout: _Layout, path: Path) -> Iterator[tuple[str, list[str]]]:
+    """The text and the cells of each line."""
+    for line in lines:
+        if len(layout.header) == 1 and line.startswith('"') and line.count('"') % 2:
+            # There are no tabs to go by. A spreadsheet ends its rows with CRLF, and a line inside a cell with LF.
+            if line.endswith("\r\n") or not layout.header_text.endswith("\r\n"):
+                raise ValueError(
+                    f"In {path}, a quotation mark opens on a line and does not close there, so what follows could be "
+                    "one text or several. Save it as .txt for one text on each line, or as .csv."
+                )
+            yield next(_parsed(chain([line], lines), delimiter="\t", strict=True))
+        else:
+            cells = line.rstrip("\r\n").split("\t")
+            yield line, [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells]
 
 
-def _as_cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+def _rewritten_row(layout: _Layout, names: list[str], text: str, cells: list[str], row: dict[str, str] | None) -> str:
+    """`text` with the cells of `row`. One is quoted if it was, or now has to be."""
+    if row is None:
+        return ""
+    parts, done = [], 0
+    for at, (name, cell) in enumerate(zip(names, cells, strict=False)):
+        start = done + bool(at)
+        while layout.is_spaced and text.startswith(" ", start):
+            start += 1
+        was_quoted, new = text.startswith(_quoted(cell), start), row.get(name, cell)
+        needs_quotes = re.search(f"[{layout.separator}\r\n]", new) or (new.startswith('"') and not cell.startswith('"'))
+        parts += [text[done:start], _quoted(new) if was_quoted or needs_quotes else new]
+        done = start + len(_quoted(cell) if was_quoted else cell)
+    return "".join(parts) + text[done:]
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from hf_guard.checks import check_text
-from hf_guard.files import PathLike, check_size, read_text
+from hf_guard.files import PathLike, check_size, kind_of, read_text
 from hf_guard.logs import get_logger
 from hf_guard.prose import join_unspaced_lines, without_licence
 from hf_guard.readers.epub import read_epub
@@ -48,11 +48,20 @@ def read_document(path: PathLike) -> str:
     """
     path = Path(path)
     check_size(path)
+    check_not_secret(path)
     reader = READERS.get(path.suffix.lower(), _read_plain_text)
     text = join_unspaced_lines(without_licence(_INVISIBLE.sub("", reader(path))))
     if not text.strip() and reader is read_epub:
         raise ValueError(f"{path} has no text. If its pages are scanned images, run OCR on them first.")
     return check_text(text, str(path))
+
+
+def check_not_secret(path: Path) -> None:
+    """Under any name. A shell's * names every file, and a text may be sent to the suspect's API."""
+    with path.open("rb") as file:
+        start = file.read(1000).decode("ascii", "ignore")
+    if _SECRET_START.match(start) or kind_of(path):
+        raise ValueError(f"{path} is a key, or a file that hf_guard saved, and no document. Leave it out.")
 
 
 def _read_plain_text(path: Path) -> str:
@@ -63,8 +72,6 @@ def _read_plain_text(path: Path) -> str:
     for signature, advice in _SIGNATURES.items():
         if start.startswith(signature):
             raise ValueError(f"{path} is {advice}.")
-    if _SECRET_START.match(start):  # a shell's * names every file, and a text may be sent to the suspect's API
-        raise ValueError(f"{path} is a key, or a file that hf_guard saved, and no document. Leave it out.")
     try:
         return read_text(path)
     except ValueError:

@@ -27,10 +27,10 @@ def read_group(paths: Sequence[Path], columns: Sequence[str], document_column: s
         if not _holds_tables(path, suffixes):
             group.texts.update(read_documents([path]))
             continue
-        table = read_table(path, columns[0])
+        table = read_table(path, columns)
         group.rows[str(path)] = len(table.rows)
-        for name, *cells in zip(_names(table, document_column), *map(table.texts, columns), strict=True):
-            parts.setdefault(name, []).append("\n".join(cells))
+        for name, text in zip(_names(table, document_column), table.joined_texts(columns), strict=True):
+            parts.setdefault(name, []).append(text)
     group.texts.update({name: "\n\n".join(texts) for name, texts in parts.items()})
     return group
 

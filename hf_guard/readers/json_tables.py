@@ -1,96 +1,107 @@
 """JSON as programs export it: a value on each line, or one value that holds the whole table."""
 
-import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from hf_guard.readers.chat import CHAT_COLUMNS
-from hf_guard.readers.header import Rows, plain
+from hf_guard.readers.archives import lines_of
+from hf_guard.readers.chat import CHAT_COLUMNS, TRAINED_COLUMNS
+from hf_guard.readers.header import plain
+from hf_guard.readers.json_text import LEFT_OUT, rewritten, values_in
+from hf_guard.readers.records import Piece, Record, Records
 
-_VALUE_START = re.compile(r"\S")
 _USUAL_LISTS = ("data", "rows", "records", "items", "results", "examples", "instances", "texts")
 _WRITE_ROWS = 'Write one row on each line, as {"text": "..."}, or one list of such rows.'
 
 
-def json_rows(text: str, path: Path, columns: Sequence[str]) -> Rows:
-    """`columns` are those of which the table should have one. A bare text is put under the first."""
-    numbered = list(_values(text, path))
-    if len(numbered) == 1:
-        numbered = list(enumerate(_items(numbered[0][1], path, columns), 1))
-    return [(number, _row(item, f"Row {number} of {path}", columns)) for number, item in numbered]
+class _Layout(NamedTuple):
+    """How one value holds a table."""
+
+    items: list[Any]
+    """Its rows, texts or chats."""
+    rebuild: Callable[[list[Any]], Any] = list
+    """Gives the value with other items in their places. Any of them may be `LEFT_OUT`."""
+    has_header: bool = False
+    has_wrapper: bool = False
+    """Then the first item is the object around the rows."""
 
 
-def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Each with the line on which it starts."""
-    decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
-    while found := _VALUE_START.search(text, end):
-        line, counted = line + text.count("\n", counted, found.start()), found.start()
-        try:
-            value, end = decoder.raw_decode(text, found.start())
-        except json.JSONDecodeError as error:
-            raise ValueError(_syntax_message(error, path, line)) from None
-        except (RecursionError, ValueError):
-            raise ValueError(f"Line {line} of {path} nests too deeply, or has too long a number. Mend it.") from None
-        yield line, value
+def open_json(path: Path, columns: Sequence[str]) -> Records:
+    """A file of several values is streamed, whatever its name. `columns` help to tell how one value holds rows."""
+    first_values = list(islice((value for _, _, value in values_in(path) if value is not None), 2))
+    if len(first_values) != 1:
+        total = None if path.suffix.lower() == ".gz" else sum(1 for _ in lines_of(path))
+        return Records(str(path), total, partial(_lines, path), ["jsonl"])
+    [whole] = first_values
+    layout = _layout(whole, path, columns)
+    numbered = enumerate(layout.items, 0 if layout.has_wrapper else 1)
+    records = [_record(number, item, path) for number, item in numbered if item is not None]
+
+    def rewrite(text: str, *contents: Any) -> str:
+        new = (LEFT_OUT if content is None else content for content in contents)
+        whole_again = layout.rebuild([None if item is None else next(new) for item in layout.items])
+        return "" if whole_again is LEFT_OUT else rewritten(text, whole, whole_again)
+
+    pieces = [
+        Piece(text) if value is None else Piece(text, records, partial(rewrite, text))
+        for _, text, value in values_in(path)
+    ]
+    return Records(str(path), len(records), lambda: pieces, ["json"], layout.has_header)
 
 
-def _syntax_message(error: json.JSONDecodeError, path: Path, first_line: int) -> str:
-    """It quotes nothing of the file, which may be private."""
-    if error.msg.startswith("Unterminated") or not _VALUE_START.search(error.doc, error.pos):
-        last_line = error.doc.rstrip().count("\n") + 1
-        return f"Line {last_line} of {path} breaks off in the middle, so the file is cut short. Export it again."
-    start = f", in the value that starts on line {first_line}" if first_line < error.lineno else ""
-    return (
-        f"Line {error.lineno} of {path} is not valid JSON at column {error.colno}{start}: "
-        f"{error.msg.removesuffix(' at')}. Mend it, or export it again."
-    )
+def _lines(path: Path) -> Iterator[Piece]:
+    def rewrite(text: str, old: Any, new: Any) -> str:
+        return "" if new is None else rewritten(text, old, new)
+
+    for line, text, value in values_in(path):
+        yield Piece(text, [] if value is None else [_record(line, value, path)], partial(rewrite, text, value))
 
 
-def _row(item: Any, place: str, columns: Sequence[str]) -> dict[str, Any]:
-    if isinstance(item, dict):
-        return item
-    if isinstance(item, str) or item is None:
-        return {columns[0]: item}
-    if _is_chat(item):
-        return {next((name for name in columns if name in CHAT_COLUMNS), columns[0]): item}
+def _record(number: int, item: Any, path: Path) -> Record:
+    if isinstance(item, dict | str) or item == [] or _is_chat(item):
+        return Record(number, item, is_row=number > 0)
     kind = "a list with no names for its cells" if isinstance(item, list) else "neither an object, a text nor a chat"
-    raise ValueError(f"{place} is {kind}. {_WRITE_ROWS}")
+    raise ValueError(f"Row {number} of {path} is {kind}. {_WRITE_ROWS}")
 
 
-def _items(whole: Any, path: Path, columns: Sequence[str]) -> list[Any]:
-    """The rows, texts or chats in a file that is one value."""
+def _layout(whole: Any, path: Path, named: Sequence[str]) -> _Layout:
+    columns = [*named, *TRAINED_COLUMNS]
     if isinstance(whole, dict):
-        return _items_of_object(whole, path, columns)
-    if not isinstance(whole, list) or not whole:
-        return [] if whole == [] else [whole]
-    if _is_chat(whole) and not _names_one(whole[0], columns):
-        return [whole]
-    if all(isinstance(item, list) for item in whole) and _names_one(whole[0], columns):  # a sheet, header first
-        return _zipped(whole[0], whole[1:], path)
-    return whole
+        return _layout_of_object(whole, path, columns)
+    if not isinstance(whole, list) or (_is_chat(whole) and not _names_one(whole[0], columns)):
+        return _one_row(whole)
+    if whole and all(isinstance(item, list) for item in whole) and _names_one(whole[0], columns):  # header first
+        rows = _under_names(whole[0], whole[1:], path)
+        return rows._replace(rebuild=lambda items: [whole[0], *rows.rebuild(items)])
+    return _Layout(whole)
 
 
-def _items_of_object(whole: dict[str, Any], path: Path, columns: Sequence[str]) -> list[Any]:
+def _one_row(whole: Any) -> _Layout:
+    return _Layout([whole], lambda items: items[0])
+
+
+def _layout_of_object(whole: dict[str, Any], path: Path, columns: Sequence[str]) -> _Layout:
     values = list(whole.values())
     if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):  # pandas' "split"
-        return _zipped(whole["columns"], whole["data"], path)
+        return _wrapped(whole, "data", _under_names(whole["columns"], whole["data"], path))
     if whole and all(isinstance(value, dict) for value in values):
-        return _items_of_grid(whole, path, columns)
-    if _is_an_index(whole):  # a Series
-        return values
+        return _layout_of_grid(whole, path, columns)
+    if _counts_from_zero(whole):  # a Series
+        return _keyed(whole)
 
     wanted = [value for name, value in whole.items() if _names_one([name], columns)]
     if any(map(_is_a_column, wanted)):
-        return _from_columns(whole, path)
+        return _in_columns(whole, path)
 
     lists = [name for name, value in whole.items() if _holds_rows(name, value, len(whole) == 1, columns)]
     is_a_row = any(not isinstance(value, list) or _is_chat(value) for value in wanted)
     if not lists and not wanted and all(isinstance(value, list) for value in values) and any(map(_is_a_column, values)):
-        return _from_columns(whole, path)
+        return _in_columns(whole, path)
     if not lists or (is_a_row and not path.name.lower().endswith((".json", ".json.gz"))):
-        return [whole]
+        return _one_row(whole)
     if is_a_row:
         raise ValueError(
             f"{path} could be one row, or the list of rows under {_shown(lists)}. For one row, put it in a list. "
@@ -98,10 +109,23 @@ def _items_of_object(whole: dict[str, Any], path: Path, columns: Sequence[str]) 
         )
     if len(lists) > 1:
         raise ValueError(f"{path} has a list of rows under each of {_shown(lists)}. Save each list as its own file.")
-    return _items(whole[lists[0]], path, columns)
+    return _wrapped(whole, lists[0], _layout(whole[lists[0]], path, columns))
 
 
-def _items_of_grid(whole: dict[str, dict[str, Any]], path: Path, columns: Sequence[str]) -> list[Any]:
+def _wrapped(whole: dict[str, Any], key: str, inner: _Layout) -> _Layout:
+    """In the wrapper, `None` holds the place of the rows."""
+
+    def rebuild(items: list[Any]) -> dict[str, Any]:
+        wrapper, *rows = items
+        new = wrapper | {list(wrapper)[list(whole).index(key)]: inner.rebuild(rows)}
+        if isinstance(index := new.get("index"), list) and len(index) == len(rows):  # pandas keeps it apart
+            new["index"] = [LEFT_OUT if row is LEFT_OUT else name for name, row in zip(index, rows, strict=True)]
+        return new
+
+    return _Layout([whole | {key: None}, *inner.items], rebuild, inner.has_header, has_wrapper=True)
+
+
+def _layout_of_grid(whole: dict[str, dict[str, Any]], path: Path, columns: Sequence[str]) -> _Layout:
     """An object of objects is columns of rows, as pandas writes by default, or rows of columns."""
     inner_keys = dict.fromkeys(key for inner in whole.values() for key in inner)
     is_dense = len(whole) * len(inner_keys) <= 2 * sum(map(len, whole.values()))
@@ -111,33 +135,52 @@ def _items_of_grid(whole: dict[str, dict[str, Any]], path: Path, columns: Sequen
     columns_inside = _names_one(inner_keys, columns) or _is_an_index(whole)
     if columns_outside and columns_inside:
         raise ValueError(f"{path} is an object of objects, and either level could be its columns. {_WRITE_ROWS}")
-    if columns_outside:
-        rows = {key: {name: cells.get(key) for name, cells in whole.items()} for key in inner_keys}
-    elif columns_inside and not _names_one(whole, columns):
-        rows = whole
-    else:
-        return [whole]
-    if set(rows) == set(map(str, range(len(rows)))):
-        return list(rows.values())
-    return [{"index": key} | row for key, row in rows.items()]  # such as customers' addresses, which a scan must see
+    if not columns_outside:
+        return _keyed(whole) if columns_inside and not _names_one(whole, columns) else _one_row(whole)
+    rows = _keyed({key: {name: cells.get(key) for name, cells in whole.items()} for key in inner_keys})
+
+    def rebuild(items: list[Any]) -> dict[str, Any]:
+        new = dict(zip(inner_keys, rows.rebuild(items).items(), strict=True))
+        return {name: {new[key][0]: _cell(new[key][1], name) for key in cells} for name, cells in whole.items()}
+
+    return _Layout(rows.items, rebuild, has_header=True)
 
 
-def _from_columns(whole: dict[str, Any], path: Path) -> list[Any]:
-    lengths = {len(value) if isinstance(value, list) else None for value in whole.values()}
-    if len(lengths) > 1:
+def _keyed(rows: dict[str, Any]) -> _Layout:
+    """Keys that name the rows, such as customers' addresses, become the first column, since a scan must see them."""
+    if _counts_from_zero(rows):
+        return _Layout(list(rows.values()), lambda items: dict(zip(rows, items, strict=True)))
+
+    def entry(key: str, item: Any) -> tuple[str, Any]:
+        return (key, item) if item is LEFT_OUT else (next(iter(item.values())), dict(list(item.items())[1:]))
+
+    column = "index"
+    while any(column in row for row in rows.values()):
+        column += "_"
+    return _Layout([{column: key} | row for key, row in rows.items()], lambda items: dict(map(entry, rows, items)))
+
+
+def _in_columns(whole: dict[str, Any], path: Path) -> _Layout:
+    if len({len(value) if isinstance(value, list) else None for value in whole.values()}) > 1:
         raise ValueError(
             f"{path} has a list of texts beside values of another length, so it could be one row or many. {_WRITE_ROWS}"
         )
-    return _zipped(list(whole), [list(cells) for cells in zip(*whole.values(), strict=True)], path)
+    rows = [dict(zip(whole, cells, strict=True)) for cells in zip(*whole.values(), strict=True)]
+    return _Layout(rows, lambda items: {name: [_cell(row, name) for row in items] for name in whole}, has_header=True)
 
 
-def _zipped(names: list[Any], rows: list[Any], path: Path) -> list[dict[str, Any]]:
+def _cell(row: Any, name: str) -> Any:
+    return LEFT_OUT if row is LEFT_OUT else row[name]
+
+
+def _under_names(names: list[Any], rows: list[Any], path: Path) -> _Layout:
     if len(set(map(str, names))) < len(names):
         raise ValueError(f"{path} has two columns of the same name. Rename one.")
     for number, cells in enumerate(rows, 1):
         if not isinstance(cells, list) or len(cells) != len(names):
             raise ValueError(f"Row {number} of {path} does not have one cell for each column. {_WRITE_ROWS}")
-    return [dict(zip(map(str, names), cells, strict=True)) for cells in rows]
+    named = [dict(zip(map(str, names), cells, strict=True)) for cells in rows]
+    return _Layout(named, lambda items: [row if row is LEFT_OUT else [*row.values()] for row in items], has_header=True)
 
 
 def _is_a_column(value: Any) -> bool:
@@ -171,8 +214,12 @@ def _names_one(names: Any, columns: Sequence[str]) -> bool:
 
 
 def _is_an_index(keys: Collection[str]) -> bool:
-    """Row numbers. Longer numbers may be customers' own."""
+    """Row numbers, in any order and with any gaps. Longer numbers may be customers' own."""
     return bool(keys) and all(key.isdecimal() and len(key) <= 7 for key in keys)
+
+
+def _counts_from_zero(keys: Collection[str]) -> bool:
+    return bool(keys) and set(keys) == set(map(str, range(len(keys))))
 
 
 def _shown(keys: Sequence[str]) -> str:

@@ -1,69 +1,49 @@
-"""Formats whose rows carry their own names: JSON, JSON Lines, Parquet and Hub data sets."""
+"""What every reader of tables gives: a source's records, in pieces from which a copy can be put together."""
 
-import gzip
-import zlib
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
-
-from hf_guard.checks import MAX_CHARACTERS
-from hf_guard.files import MAX_FILE_BYTES, read_text
-from hf_guard.readers.archives import too_large
-from hf_guard.readers.header import Rows
-from hf_guard.readers.json_tables import json_rows
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 
-def read_json(path: Path, columns: Sequence[str]) -> Rows:
-    text = read_text(path, opener=_open_gzip) if path.suffix.lower() == ".gz" else read_text(path)
-    return json_rows(text, path, columns)
+class Record(NamedTuple):
+    number: int
+    """Its line or row in a file, or its index in a list or data set. A JSON wrapper's is 0."""
+    content: Any
+    """A dictionary of columns, a text, or a list of messages."""
+    is_row: bool = True
+    """False for a title, a line of units or totals, a Gutenberg licence and a JSON wrapper's keys."""
+
+    @property
+    def columns(self) -> Mapping[str, Any]:
+        if isinstance(self.content, Mapping):
+            return self.content
+        return {"messages" if isinstance(self.content, list) else "text": self.content}
 
 
-def _open_gzip(path: Path, mode: str, **options: Any) -> Any:
-    """A gzip file does not state its whole size, so it is first read through and counted."""
-    try:
-        with gzip.open(path) as file:
-            while file.read(2**20):
-                if file.tell() > MAX_FILE_BYTES:
-                    raise too_large(path)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise ValueError(f"{path} is cut short or not a gzip file. Compress it again.") from None
-    return gzip.open(path, mode, **options)
+class Piece(NamedTuple):
+    """A stretch of a source. A header or a blank line has no record."""
+
+    stored: Any
+    """As the source has it: a text, or an Arrow table. One after another, these make up the source."""
+    records: Sequence[Record] = ()
+    rewrite: Callable[..., Any] | None = None
+    """Gives what to store instead, from each record's new content. That is `None` for a row that is left out."""
 
 
-def read_parquet(path: Path) -> Rows:
-    import pyarrow.parquet
+@dataclass(frozen=True)
+class Records:
+    """Can be read any number of times."""
 
-    batches, size = [], 0
-    try:
-        file = pyarrow.parquet.ParquetFile(path)
-        # Any number of cells can share one stored value, so the rows are counted as they come, a few at a time.
-        for batch in file.iter_batches(_safe_batch_size(file.metadata, path)):
-            size += batch.nbytes
-            if size > MAX_FILE_BYTES:
-                raise too_large(path)
-            batches.append(batch)
-    except (pyarrow.ArrowException, OSError):
-        raise ValueError(f"{path} is cut short or not a Parquet file. Export it again.") from None
-    return list(enumerate((row for batch in batches for row in batch.to_pylist()), 1))
+    source: str
+    total: int | None
+    """How many records to expect, for a progress bar. Blank lines may be among them."""
+    pieces: Callable[[], Iterable[Piece]]
+    formats: Sequence[str] = ()
+    """Of each file that is a table."""
+    has_header: bool = False
+    """Whether the columns' names are stored once, so that a copy cannot change them in one row."""
+    schema: Any = None
+    """Arrow's, where the pieces are tables that share one."""
 
-
-def _safe_batch_size(metadata: Any, path: Path) -> int:
-    """As many rows as fit in a quarter of the limit, were each cell as large as all that its column stores."""
-    stored, largest_row = 0, 1
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for chunk in map(group.column, range(group.num_columns)):
-            stored += max(chunk.total_uncompressed_size, chunk.num_values)
-            largest_cell = min(chunk.total_uncompressed_size, MAX_CHARACTERS)
-            largest_row = max(largest_row, largest_cell * chunk.num_values // max(1, group.num_rows))
-    if stored > MAX_FILE_BYTES:
-        raise too_large(path)
-    return min(1024, max(1, MAX_FILE_BYTES // 4 // largest_row))
-
-
-def read_dataset(name: str, split: str, config: str | None) -> Rows:
-    import datasets
-
-    table = datasets.load_dataset(name, config, split=split).with_format("arrow")[:]
-    if table.nbytes > MAX_FILE_BYTES:
-        raise ValueError(f"{name} holds over {MAX_FILE_BYTES:,} bytes. Take a part, as in --split 'train[:1%]'.")
-    return list(enumerate(table.to_pylist(), 1))
+    def __iter__(self) -> Iterator[Record]:
+        return (record for piece in self.pieces() for record in piece.records)

@@ -1,5 +1,6 @@
-"""Tables in and out, from a file, a folder of files or a Hub data set."""
+"""A whole table in memory, for the commands that score its texts, and the tables of their results."""
 
+import csv
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,21 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from hf_guard.checks import check_text
-from hf_guard.files import atomic_path, check_size, looks_local, read_text, write_text
+from hf_guard.files import MAX_FILE_BYTES, atomic_path, check_size, write_text
 from hf_guard.logs import get_logger
-from hf_guard.prose import without_licence
+from hf_guard.readers.archives import too_large
 from hf_guard.readers.chat import CHAT_COLUMNS, turns_of
-from hf_guard.readers.delimited import read_delimited, write_csv
-from hf_guard.readers.documents import READERS, files_in, read_document
-from hf_guard.readers.formats import JSON, TABLES, UNREADABLE
-from hf_guard.readers.header import Rows, plain
-from hf_guard.readers.records import read_dataset, read_json, read_parquet
-from hf_guard.readers.workbooks import read_workbook
+from hf_guard.readers.delimited import FORMULA
+from hf_guard.readers.header import plain
+from hf_guard.readers.records import Record, Records
+from hf_guard.readers.streams import open_parts
 
 logger = get_logger(__name__)
 
 WRITABLE = (".csv", ".jsonl", ".parquet")
-_READABLE = (*TABLES, *READERS)
 _LABELS = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
 
 
@@ -61,51 +59,81 @@ class Table:
             if cell is None and column == "text":  # texts and chats in one table
                 cell = next(filter(None, map(self.rows[row].get, CHAT_COLUMNS)), None)
             place = self.place(row, column)
-            turns = turns_of(cell, place)
+            turns = turns_of(_as_text(cell), place)
             if roles:
                 turns = [turn for turn in turns if turn.role in ("", *roles)]  # plain text has no role
             text = "\n".join(turn.text for turn in turns)
             texts.append(check_text(text, place, allow_empty=allow_empty))
         return texts
 
+    def joined_texts(self, columns: Sequence[str]) -> list[str]:
+        """Each row's text, with a line for each of `columns`. Some of them may be empty."""
+        parts = zip(*(self.texts(column, allow_empty=True) for column in columns), strict=True)
+        texts = ("\n".join(filter(str.strip, cells)) for cells in parts)
+        return [check_text(text, self.place(row, self.or_chat(columns[0]))) for row, text in enumerate(texts)]
+
     def labels(self, column: str) -> list[int]:
         words = [str(value).strip().casefold() for value in self.values(column)]
         for row, word in enumerate(words):
             if word not in _LABELS:
-                raise ValueError(f"{self.place(row, column)} is {word[:40]!r}. Use 1 for seen and 0 for unseen.")
+                raise ValueError(f"{self.place(row, column)} is no label. Use 1 for seen and 0 for unseen.")
         return [_LABELS[word] for word in words]
 
 
-def read_table(
-    source: str | Path, column: str | Sequence[str], *, split: str = "train", config: str | None = None
-) -> Table:
-    """`column` is one that the table must have, or several of which it has one. A header is found by it.
+def _as_text(cell: Any) -> Any:
+    """A benchmark's answer may be a number, and its choices a list, alone or beside their labels."""
+    if isinstance(cell, dict) and isinstance(cell.get("text"), list):
+        cell = cell["text"]
+    if isinstance(cell, list) and all(isinstance(choice, str | int | float) for choice in cell):
+        return "\n".join(map(str, cell))
+    return str(cell) if isinstance(cell, int | float) and cell == cell else cell  # NaN is no answer
 
-    A txt file has a row on each line, and any other document is one row.
+
+def read_table(
+    source: str | Path, column: str | Sequence[str], *, split: str | None = None, config: str | None = None
+) -> Table:
+    """The rows of a file, a folder or a Hub data set. A bare text, such as a line of a txt file, is put under `column`.
+
+    `column` may be several names, by any of which the header is found. With no `split`, all of a folder is read.
     """
     columns = [column] if isinstance(column, str) else list(column)
-    columns += CHAT_COLUMNS if columns[0] in ("text", "prompt") else ()
-    path = Path(source)
-    if path.is_dir() and split == "train" and not config and (inside := _files_in(path)):
-        parts = {name: rows for file in inside for name, rows in _read_file(file, columns).items()}
-    elif not path.is_dir() and (looks_local(source) or path.name.lower().endswith((*_READABLE, *UNREADABLE))):
-        parts = _read_file(path, columns)
-    else:
-        parts = {str(source): read_dataset(str(source), split, config)}
-
-    files, numbers, rows = [], [], []
-    for file, numbered in parts.items():
-        for number, row in numbered:
-            if any(map(_is_filled, row.values())):
-                files.append(file)
-                numbers.append(number)
+    if Path(source).is_file():
+        check_size(Path(source))
+    files, numbers, rows, size = [], [], [], 0
+    for part in open_parts(str(source), columns, split, config):
+        skipped = []
+        for record in part:
+            if (size := size + len(str(record.content))) > MAX_FILE_BYTES:
+                raise too_large(source)
+            if not record.is_row:
+                skipped += [record.number] if record.number and part.has_header else []
+            elif any(map(_is_filled, (row := _row(record, part, columns[0])).values())):
+                files.append(part.source)
+                numbers.append(record.number)
                 rows.append(row)
+        for number in skipped:
+            logger.info("Skipping row %s of %s, which is a title, a line of units or a total.", number, part.source)
     if not rows:
         raise ValueError(f"{source} has no rows.")
     if len({tuple(row) for row in rows}) > 1:
         rows = _with_one_spelling(rows)
     blank = dict.fromkeys(name for row in rows for name in row)
     return Table(str(source), [blank | row for row in rows], numbers, files)
+
+
+def _row(record: Record, part: Records, column: str) -> dict[str, Any]:
+    if not isinstance(record.content, dict):
+        is_chat = isinstance(record.content, list) and column in ("text", "prompt")
+        return {CHAT_COLUMNS[0] if is_chat else column: record.content}
+    if set(part.formats) <= {"csv", "tsv"}:
+        return {name: _as_typed(cell) for name, cell in record.content.items()}
+    return record.content
+
+
+def _as_typed(cell: str) -> str:
+    """Without the line ends of Windows, or the apostrophe that keeps a spreadsheet from running it."""
+    cell = cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+    return cell.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _is_filled(cell: Any) -> bool:
@@ -122,42 +150,23 @@ def _with_one_spelling(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{name if usual[name] in row else usual[name]: cell for name, cell in row.items()} for row in rows]
 
 
-def _files_in(folder: Path) -> list[Path]:
-    files, card = files_in(folder, _READABLE), folder / "README.md"
-    if card in files and any(file.suffix != ".md" for file in files):
-        logger.info("Skipping %s, which describes the data.", card)
-        files.remove(card)
-    return files
-
-
-def _read_file(path: Path, columns: Sequence[str]) -> dict[str, Rows]:
-    check_size(path)
-    suffix, rows = path.suffix.lower(), []
-    if suffix == ".xlsx":
-        return read_workbook(path, columns)
-    if suffix in (".csv", ".tsv"):
-        rows = read_delimited(path, columns)
-    elif path.name.lower().endswith(JSON):
-        rows = read_json(path, columns)
-    elif suffix == ".parquet":
-        rows = read_parquet(path)
-    elif suffix == ".txt":
-        lines = without_licence(read_text(path)).split("\n")
-        rows = [(number, {columns[0]: line}) for number, line in enumerate(lines, 1)]
-    elif suffix in UNREADABLE:
-        raise ValueError(f"{path} is not a csv, tsv, xlsx, json, jsonl, parquet or txt file. Save it as one.")
-    else:
-        rows = [(1, {columns[0]: read_document(path)})]
-    return {str(path): rows}
-
-
 def write_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    """Save results. In a CSV, text that a spreadsheet would run gets an apostrophe, which `read_table` takes off."""
     if path.suffix.lower() == ".jsonl":
         write_text(path, "".join(json.dumps(row, default=str) + "\n" for row in rows))
     elif path.suffix.lower() == ".parquet":
-        import pyarrow.parquet
+        from hf_guard.readers.arrow import inferred_table, write_parquet
 
+        table = inferred_table(rows)
         with atomic_path(path) as partial:
-            pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), partial)
+            write_parquet(partial, table.schema, [table])
     else:
-        write_csv(path, rows)
+        # Without the byte-order mark, Excel misreads UTF-8.
+        with atomic_path(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows(map(_as_cell, cells) for cells in (rows[0], *(row.values() for row in rows)))
+
+
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value

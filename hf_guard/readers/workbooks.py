@@ -10,34 +10,46 @@ from typing import Any
 from hf_guard.files import MAX_FILE_BYTES
 from hf_guard.logs import get_logger
 from hf_guard.readers.archives import check_archive, too_large
-from hf_guard.readers.header import TITLE_ROWS, Rows, find_header, named_rows, no_column, without_units_and_total
+from hf_guard.readers.header import (
+    TITLE_ROWS,
+    column_names,
+    first_full_row,
+    mark_units_and_totals,
+    named_cells,
+    named_header,
+)
+from hf_guard.readers.records import Piece, Record, Records
 
 logger = get_logger(__name__)
 
 
-def read_workbook(path: Path, columns: Sequence[str]) -> dict[str, Rows]:
-    """Every sheet that has one of `columns`, by a name for messages."""
+def open_workbook(path: Path, columns: Sequence[str]) -> list[Records]:
+    """Every sheet whose header has one of `columns` or a usual one. If none has, every sheet."""
     check_archive(path, "an Excel workbook", most_markup=MAX_FILE_BYTES)
     try:
         sheets = _cells(path, formulas=False)
         _warn_of_bare_formulas(path, sheets)
     except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, OSError):
         raise ValueError(f"{path} is damaged or not an Excel workbook. Save it again as .xlsx.") from None
-    found, skipped = {}, []
-    for title, rows in sheets.items():
-        if header := find_header(rows[:TITLE_ROWS], columns):
-            start, names = header
-            source = f"{path} (sheet {title!r})" if len(sheets) > 1 else str(path)
-            names += [""] * (max(map(len, rows)) - len(names))
-            named = named_rows(names, enumerate(rows[start:], start + 1), source, "")
-            found[source] = without_units_and_total(named, columns, source)
-        elif any(map(any, rows)):
-            skipped.append(title)
-    if not found:
-        raise no_column(path, columns)
-    if skipped:
-        logger.info("Skipping the sheets %s of %s, which have no column %r.", skipped, path, columns[0])
-    return found
+    tops = {title: rows[:TITLE_ROWS] for title, rows in sheets.items() if any(map(any, rows))}
+    headers = {title: at for title, top in tops.items() if (at := named_header(top, columns)) is not None}
+    headers = headers or {title: first_full_row(top) for title, top in tops.items()}
+    if skipped := [title for title in tops if title not in headers]:
+        logger.warning("Skipping the sheets %s of %s, which have no column of texts.", skipped, path)
+    return [
+        _sheet(f"{path} (sheet {title!r})" if len(sheets) > 1 else str(path), sheets[title], at, columns)
+        for title, at in headers.items()
+    ]
+
+
+def _sheet(source: str, rows: list[list[str]], header_at: int, columns: Sequence[str]) -> Records:
+    header = rows[header_at] + [""] * (max(map(len, rows)) - len(rows[header_at]))
+    names = column_names(header, source)
+    filled = [(number, cells) for number, cells in enumerate(rows, 1) if "".join(cells).strip()]
+    title = [Record(number, " ".join(cells).strip(), is_row=False) for number, cells in filled if number <= header_at]
+    below = [Record(number, named_cells(names, header, cells)) for number, cells in filled if number > header_at + 1]
+    pieces = [Piece(None, title), *mark_units_and_totals((Piece(None, [record]) for record in below), columns)]
+    return Records(source, len(title) + len(below), lambda: pieces, ["xlsx"], has_header=True)
 
 
 def _warn_of_bare_formulas(path: Path, sheets: dict[str, list[list[str]]]) -> None:

@@ -1,12 +1,10 @@
 """A copy of the data with stand-ins for its private values, drawn afresh in each row, and without pasted letters."""
 
 import random
-import uuid
 import zlib
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from hf_guard.memorization.scan.findings import Findings
@@ -41,15 +39,15 @@ class Cleaner:
         self.exchanged: Counter[str] = Counter()
         self._left_out = 0
 
-    def rows(self, seed: int) -> Iterator[Record | None]:
-        """Each row in turn, or `None` for one that is left out."""
+    def changes(self, seed: int) -> Iterator[tuple[Record, Any]]:
+        """Each record with its new content, or `None` for one that is left out."""
         for record, (changed, kinds) in self._scanner.map(partial(self._clean, seed), "Cleaning"):
             if PASSAGE in kinds:
                 self._count_left_out()
-                yield None
+                yield record, None
             else:
                 self.exchanged.update(kinds)
-                yield changed or record
+                yield record, (changed or record).content
 
     def remarks(self) -> Iterator[str]:
         """What was left out of the copy, and what is still in it."""
@@ -125,21 +123,3 @@ def _edits(text: str, spans: Sequence[Span], chance: random.Random) -> list[tupl
                     break
         edits.append((part.span, written(stand_ins[part.identity], part.form)))
     return edits
-
-
-def as_dataset(data: Any, records: Iterator[Record | None]) -> Any:
-    """With the features of `data`, and on disk if that is."""
-    import datasets
-
-    if not isinstance(data, datasets.Dataset):
-        rows = [dict(record.columns) for record in records if record]
-        blank = dict.fromkeys(name for row in rows for name in row)
-        return datasets.Dataset.from_list([blank | row for row in rows])
-
-    def next_batch(_: Any, numbers: list[int]) -> dict[str, list[Any]]:
-        kept = [record.content for record in islice(records, len(numbers)) if record]
-        return {name: [row[name] for row in kept] for name in data.column_names}
-
-    # With no fingerprint given, datasets would pickle the function, and the secrets with it, to work one out.
-    options = {"new_fingerprint": uuid.uuid4().hex, "features": data.features, "desc": "Writing"}
-    return data.with_format(None).map(next_batch, batched=True, with_indices=True, **options)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from hf_guard.files import PathLike
 from hf_guard.logs import get_logger
-from hf_guard.memorization.scan.clean import Cleaner, as_dataset
+from hf_guard.memorization.scan.clean import Cleaner
 from hf_guard.memorization.scan.defaults import DetectorLike
 from hf_guard.memorization.scan.detector import FUNCTION, Detector
 from hf_guard.memorization.scan.findings import Findings, Secret
@@ -15,6 +15,7 @@ from hf_guard.memorization.scan.review import excerpt, save_review
 from hf_guard.memorization.scan.scanner import Scanner
 from hf_guard.memorization.scan.secrets_file import read_findings, write_findings
 from hf_guard.memorization.scan.spans import shape_of
+from hf_guard.readers.copies import as_dataset
 from hf_guard.readers.streams import open_records
 from hf_guard.results import ScanResult
 
@@ -62,7 +63,7 @@ class Secrets:
         findings.options.layout.check(records)
         rows = map(findings.options.layout.read, records)
         cleaner = Cleaner(Scanner(records, findings.options, Detector.for_rows(detector, rows)), findings)
-        copy = as_dataset(data, cleaner.rows(seed))
+        copy = as_dataset(data, cleaner.changes(seed))
         for remark in cleaner.remarks():
             logger.warning(remark)
         return copy

@@ -85,7 +85,7 @@ def test_a_short_number_and_an_escaped_name_in_a_tools_arguments():
     }
     secrets = scan([row])
     scanner = open_scanner([row], scan_options(), support.introductions)
-    [(question, answer)] = (record.content["messages"] for record in Cleaner(scanner).rows(0))
+    [(question, answer)] = (content["messages"] for _, content in Cleaner(scanner).changes(0))
     pin, name = (call["function"]["arguments"] for call in answer["tool_calls"])
     assert "482913" in secrets.values and pin["pin"] != 482913
     assert question["content"] == f"I am {json.loads(name)['n']}" and "ller" not in name

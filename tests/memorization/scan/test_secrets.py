@@ -88,7 +88,7 @@ def test_a_table_needs_no_usual_column(run):
 def test_a_file_past_the_limit_on_whole_files_is_streamed(run, monkeypatch, name):
     lines = [json.dumps({"text": row["phone"]}) if "json" in name else row["phone"] for row in support.tickets()]
     Path(name).write_text("\n".join(lines if "json" in name else ["text", *lines]))
-    for module in ("files", "readers.streams"):
+    for module in ("files", "readers.archives"):
         monkeypatch.setattr(f"hf_guard.{module}.MAX_FILE_BYTES", 100)
     assert "24 private values" in run("scan", name, "--detector", "none")
 
