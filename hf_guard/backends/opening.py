@@ -8,7 +8,8 @@ from hf_guard.aliases import ModelLike, TokenizerLike
 from hf_guard.backends.abilities import Ability, Generates, GivesLogits, require
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.function import FunctionModel
-from hf_guard.backends.local.loading import adapter_base, is_name, load_tokenizer, name_of
+from hf_guard.backends.local.adapters import adapter_base
+from hf_guard.backends.local.loading import is_name, load_tokenizer, name_of
 from hf_guard.backends.local.model import LocalModel
 from hf_guard.backends.remote.endpoint import OpenAIEndpoint, open_endpoint
 from hf_guard.files import PathLike

@@ -11,7 +11,7 @@ import torch
 import transformers
 from tokenizers import normalizers, processors
 
-from hf_guard import score_membership
+from hf_guard import measure_extraction, score_membership
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.local.model import LocalModel
 from hf_guard.membership.methods.de_cop.questions import Question
@@ -69,6 +69,7 @@ def test_whatever_changes_a_score_misses_the_cache(base, monkeypatch, change):
 
 
 def test_adapters_that_transformers_loaded_are_told_apart(base, tokenizer):
+    pytest.importorskip("peft", "0.19", reason="transformers' own load_adapter needs it")
     tiny.lora(tiny.model("llama")).save_pretrained("adapter")
     described = []
     for name in "ab":
@@ -77,6 +78,34 @@ def test_adapters_that_transformers_loaded_are_told_apart(base, tokenizer):
         switch()
         described.append(str(LocalModel(base, tokenizer).describe()))
     assert len(set(described)) == 3
+
+
+def as_under_zero3(model):
+    """DeepSpeed's ZeRO-3 leaves every parameter empty, but for the length of a forward pass."""
+    values = {weight: weight.data for weight in model.parameters()}
+
+    def gather(module, *_):
+        for weight in module.parameters(recurse=False):
+            weight.data = values[weight]
+
+    def release(module, *_):
+        for weight in module.parameters(recurse=False):
+            weight.data = torch.empty(0)
+
+    for module in model.modules():
+        module.register_forward_pre_hook(gather)
+        module.register_forward_hook(release)
+        release(module)
+    return model
+
+
+def test_no_result_is_reused_for_weights_that_cannot_be_read(tmp_path, tokenizer):
+    def probability(model, cache_dir):
+        return measure_extraction(model, TEXTS[0], tokenizer=tokenizer, cache_dir=cache_dir).curve[0][1]
+
+    for seed in (0, 1):
+        expected = probability(tiny.model("llama", seed=seed), None)
+        assert probability(as_under_zero3(tiny.model("llama", seed=seed)), tmp_path) == pytest.approx(expected)
 
 
 def test_the_command_scores_a_changed_model_afresh(base, run):

@@ -1,6 +1,7 @@
 """Checksums of all that can change a local model's scores, for the cache and the report."""
 
 import json
+import secrets
 import zlib
 
 import torch
@@ -9,14 +10,20 @@ from hf_guard.aliases import LoadedModel, LoadedTokenizer
 from hf_guard.backends.local.placement import plain_weights
 from hf_guard.files import digest
 
-SCORES_VERSION = 2
+SCORES_VERSION = 3
 """Raise it whenever a change to hf_guard changes a local model's scores or answers, so that none is reused."""
 
 _NOT_SETTINGS = ("_name_or_path", "transformers_version", "inference_mode", "use_cache", "padding", "truncation")
 
 
 def weights_checksum(model: LoadedModel) -> str:
-    """Of every byte: new rows for a few added tokens would escape any sample."""
+    """A checksum of every byte, since new rows for a few added tokens would escape any sample.
+
+    Where the weights cannot be read, it is a random value, so that no cached result matches. DeepSpeed's ZeRO-3 leaves
+    a parameter empty outside the forward pass, which would give all such models one checksum.
+    """
+    if any(weight.numel() == 0 for weight in model.parameters()):
+        return f"unread-{secrets.token_hex(12)}"
     sums = [
         (name, zlib.crc32(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data))
         for name, tensor in plain_weights(model)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,15 @@ import torch
 import transformers
 from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError, safe_open
-from transformers.utils import cached_file, find_adapter_config_file
+from transformers.utils import cached_file
 
 from hf_guard.aliases import LoadedModel, LoadedTokenizer, LocalModelLike, TokenizerLike
+from hf_guard.backends.local.adapters import SavedAdapter, adapter_base
+from hf_guard.backends.local.narrow import compute_in_float32
 from hf_guard.files import check_model_name
+
+MOST_BYTES_WIDENED = 10**9
+"""A smaller file is widened to float32 once, which is quicker. A larger one's weights keep their saved width."""
 
 
 def is_name(model: object) -> bool:
@@ -44,15 +49,6 @@ def _damaged_file(name: str) -> str:
         except SafetensorError:
             return str(path)
     return f"A safetensors file of {name}"
-
-
-def adapter_base(name: str) -> str | None:
-    """The base model's name, where `name` holds a PEFT adapter."""
-    if find_adapter_config_file(name) is None:
-        return None
-    from peft import PeftConfig
-
-    return PeftConfig.from_pretrained(name).base_model_name_or_path
 
 
 def load_config(model: LocalModelLike) -> Any:
@@ -91,33 +87,36 @@ def check_tokenizer(name: LocalModelLike, tokenizer: LoadedTokenizer) -> None:
 
 
 def load_model(model: LocalModelLike, auto_class: str | None = None) -> LoadedModel:
-    """Load safetensors weights: in their saved dtype across any GPUs, or else in float32 on the CPU."""
+    """The model, from safetensors. It computes in float32 on the CPU, and as it was saved across any GPUs."""
     if isinstance(model, torch.nn.Module):
-        return model
+        return getattr(model, "_orig_mod", model)  # from inside torch.compile's wrapper
     name = name_of(model)
-    auto_class = auto_class or _language_model_class(name)
-    placement: dict[str, Any] = {"dtype": torch.float32}
-    if torch.cuda.is_available():
-        rank = os.environ.get("LOCAL_RANK")
-        placement = {"dtype": "auto", "device_map": "auto" if rank is None else int(rank)}
-    base = adapter_base(name)
-    with _loading(base or name):
-        loaded, report = getattr(transformers, auto_class).from_pretrained(
-            base or name, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **placement
-        )
-    if base is not None:
-        with _loading(name):
-            return _with_adapter(loaded, name)
-    if missing := sorted(report["missing_keys"]):
+    config = load_config(name)
+    with _loading(name):
+        base = adapter_base(name)
+        adapter = None if base is None else SavedAdapter(name)
+    auto_class = auto_class or _language_model_class(name, config, adapter)
+    stays_narrow = _stays_narrow(base or name, config)
+    loaded, missing = _from_pretrained(base or name, auto_class, _placement(stays_narrow))
+    if adapter and not loaded.can_generate():
+        missing -= adapter.shapes.keys()  # a classifier's head is trained with its adapter
+    if missing:
         raise ValueError(
-            f"{name} has no weights for {missing[0]}, which would be random, and so would every score. "
+            f"{base or name} has no weights for {min(missing)}, which would be random, and so would every score. "
             f"Give a model that was saved as {type(loaded).__name__}."
         )
+    if adapter:
+        if stays_narrow:
+            adapter.widen_what_it_replaces(loaded)
+        with _loading(name):
+            loaded = adapter.put_on(loaded)
+    if stays_narrow:
+        compute_in_float32(loaded)
     return loaded
 
 
-def _language_model_class(name: str) -> str:
-    config = load_config(name)
+def _language_model_class(name: str, config: Any, adapter: SavedAdapter | None) -> str:
+    """The name of its auto class. A model that also reads images can have two, whose modules are named differently."""
     if config.is_encoder_decoder:
         return "AutoModelForSeq2SeqLM"
     is_encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
@@ -125,31 +124,35 @@ def _language_model_class(name: str) -> str:
         raise ValueError(f"{name} is not a causal language model, and this needs next-token probabilities.")
     reads_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     is_causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-    return "AutoModelForImageTextToText" if reads_images and not is_causal else "AutoModelForCausalLM"
+    if reads_images and (not is_causal or (adapter and not adapter.is_for_text_only_class)):
+        return "AutoModelForImageTextToText"
+    return "AutoModelForCausalLM"
 
 
-def _with_adapter(base: LoadedModel, name: str) -> LoadedModel:
-    from peft import PeftModel
-
+def _stays_narrow(name: str, config: Any) -> bool:
+    """Whether the weights should keep their saved width in the CPU's memory."""
+    if torch.cuda.is_available() or getattr(config, "quantization_config", None) is not None:
+        return False
     try:
-        path = cached_file(name, "adapter_model.safetensors")
-    except OSError:
-        path = None
-    if path is None:
-        raise ValueError(
-            f"{name} has no adapter_model.safetensors, and a .bin file is a pickle, which can run code. If you trust "
-            "it, load it with PeftModel.from_pretrained and save it again."
+        return Path(cached_file(name, "model.safetensors")).stat().st_size > MOST_BYTES_WIDENED
+    except OSError:  # it is in several files, as the largest are
+        return True
+
+
+def _placement(stays_narrow: bool) -> dict[str, Any]:
+    if torch.cuda.is_available():
+        rank = os.environ.get("LOCAL_RANK")
+        return {"dtype": "auto", "device_map": "auto" if rank is None else int(rank)}
+    return {"dtype": "auto" if stays_narrow else torch.float32}
+
+
+def _from_pretrained(name: str, auto_class: str, placement: dict[str, Any]) -> tuple[LoadedModel, set[str]]:
+    """The model, and the weights that its files lack."""
+    with _loading(name):
+        loaded, report = getattr(transformers, auto_class).from_pretrained(
+            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **placement
         )
-    if base.can_generate():  # an adapter that was trained with added tokens carries the larger embeddings
-        own = next(key for key, module in base.named_modules() if module is base.get_input_embeddings())
-        with safe_open(path, "pt") as saved:
-            keys = [
-                f"base_model.model.{own}.{end}"
-                for end in ("weight", "base_layer.weight", "token_adapter.base_layer.weight")
-            ]
-            for key in set(keys) & set(saved.keys()):
-                base.resize_token_embeddings(saved.get_slice(key).get_shape()[0], mean_resizing=False)
-    return PeftModel.from_pretrained(base, name)
+    return loaded, set(report["missing_keys"])
 
 
 def loaded_revision(model: LocalModelLike) -> str | None:
@@ -164,12 +167,29 @@ def loaded_revision(model: LocalModelLike) -> str | None:
 
 @contextmanager
 def evaluating(model: torch.nn.Module) -> Iterator[None]:
-    """Eval mode without gradients; each submodule gets its own mode back."""
+    """Eval mode, without gradients or compiled code, which ignores new hooks. Each submodule gets its mode back."""
     modes = [(module, module.training) for module in model.modules()]
     model.eval()
     try:
-        with torch.no_grad():
+        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             yield
     finally:
         for module, training in modes:
             module.training = training
+
+
+@contextmanager
+def in_full_precision(model: torch.nn.Module, device: torch.device) -> Iterator[None]:
+    """Run float32 weights in float32, as their saved copy would be.
+
+    After mixed-precision training, Accelerate leaves `forward` wrapped in autocast, and the first submodule that it
+    calls switches that off again. A model with 16-bit weights keeps the wrapper, which its mixed types may need.
+    """
+    with ExitStack() as stack:
+        if all(weight.dtype == torch.float32 for weight in model.parameters()):
+            stack.enter_context(torch.autocast(device.type, enabled=False))
+            for child in model.children():
+                stack.enter_context(
+                    child.register_forward_pre_hook(lambda *_: torch.set_autocast_enabled(device.type, False))
+                )
+        yield

@@ -69,13 +69,13 @@ def deferred_logits(model: LoadedModel, inputs: dict[str, Any]) -> tuple[Tensor,
     Returns the hidden states `[batch, length, width]`, and a function from some of them `[n, width]` to the
     model's own float32 logits `[n, vocabulary]`. Architectures such as Gemma 2, Cohere and Granite scale or cap
     logits after the output layer. A ramp sent through that code shows whether it does; if so, each chunk passes
-    through it too, carried by a one-token forward pass.
+    through it too, carried by a one-token forward pass. The same goes for an output layer under autocast.
     """
     head = model.get_output_embeddings()
-    seen: dict[str, Tensor] = {}
+    seen: dict[str, Any] = {}
 
     def keep_hidden(_: Any, args: tuple[Tensor, ...]) -> Tensor:
-        seen["hidden"] = args[0]
+        seen["hidden"], seen["autocast"] = args[0], torch.is_autocast_enabled(args[0].device.type)
         return args[0][:1, :1]
 
     def send_ramp(_: Any, __: Any, output: Tensor) -> Tensor:
@@ -88,7 +88,7 @@ def deferred_logits(model: LoadedModel, inputs: dict[str, Any]) -> tuple[Tensor,
     if not seen:
         raise ValueError(f"{type(model).__name__} has no language-model head. Load it with AutoModelForCausalLM.")
     hidden = seen["hidden"][:, -inputs["input_ids"].shape[1] :]  # prompt tuning puts virtual tokens first
-    if torch.equal(returned.float(), seen["ramp"].to(returned.device).float()):
+    if not seen["autocast"] and torch.equal(returned.float(), seen["ramp"].to(returned.device).float()):
         return hidden, lambda states: head(states).float()
 
     def replay(states: Tensor) -> Tensor:

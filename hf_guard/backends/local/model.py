@@ -19,6 +19,7 @@ from hf_guard.backends.local.fingerprint import settings_checksum, weights_check
 from hf_guard.backends.local.loading import (
     check_tokenizer,
     evaluating,
+    in_full_precision,
     is_name,
     load_model,
     load_tokenizer,
@@ -114,7 +115,7 @@ class LocalModel:
     @contextmanager
     def running(self) -> Iterator[None]:
         adapter_state = nullcontext() if self._adapter else self.model.disable_adapter()
-        with evaluating(self.model), adapter_state:
+        with evaluating(self.model), in_full_precision(self.model, self.device), adapter_state:
             yield
 
     def encode(self, texts: Sequence[str], *, special_tokens: bool = True) -> list[list[int]]:

@@ -47,6 +47,8 @@ def offloaded(folder, way):
 @pytest.mark.parametrize("kind", ["llama", "gemma2"])
 @pytest.mark.parametrize("way", ["device_map", "cpu_offload", "disk_offload"])
 def test_an_offloaded_model_is_read_as_the_whole_one(tmp_path, way, kind):
+    if (way, kind) == ("device_map", "gemma2"):
+        pytest.importorskip("transformers", "5.17", reason="in 5.6, this model's own forward pass fails")
     whole, model = AutoModelForCausalLM.from_pretrained(saved(tmp_path, kind)), offloaded(tmp_path, way)
     assert model.get_input_embeddings().weight.is_meta
     assert score_tokens(model, TEXT).log_probabilities[1:] == plain_log_probabilities(whole)
