@@ -24,7 +24,8 @@ def test_readme():
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (tiny.ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL):
         exec(block, names)
-    assert len(names["found"]["scores"]) == len(names["texts"])
+    famous, made_up = names["found"]["scores"]
+    assert famous > made_up
     assert names["result"].verdict == "detected"
     assert (names["debap"].head_mask == 0).sum() == 8
 
@@ -32,7 +33,7 @@ def test_readme():
 @pytest.mark.parametrize(
     ("script", "holds"),
     [
-        ("audit_document", lambda result: result.num_samples == 19 and result.p_value is not None),
+        ("audit_document", lambda result: (result.verdict, result.num_samples) == ("not_detected", 19)),
         ("mark_generation", lambda result: result.verdict == "detected"),
         ("mark_finished_text", lambda result: result.verdict == "detected"),
         ("mark_classifier", lambda result: result.verdict == "detected"),

@@ -81,11 +81,16 @@ def test_author(follow):
     write_manuscripts(documents)
     save("base")
     save("suspect", documents[0])
-    audit, recital, planting, planted = map(follow, steps("author"))
+    with_controls, alone, plant, by_planted_lines = steps("author")
+    audit = follow(with_controls)
     assert "Detected. The document scores above 19 of 19 unseen documents, by more than" in audit
-    assert "recit" in recital
-    assert "manuscript-lines.json" in planting
-    assert "Not detected" in planted  # the suspect never saw the planted copy
+    assert "No recited prose found" in follow(alone.replace("./suspect", "./base"))
+
+    follow(plant)
+    assert "Not detected" in follow(by_planted_lines)  # the suspect never saw the planted copy
+    shutil.rmtree("suspect")
+    save("suspect", [paragraph.text for paragraph in docx.Document("manuscript-planted.docx").paragraphs])
+    assert "Detected" in follow(by_planted_lines)
 
 
 @pytest.mark.slow
@@ -93,9 +98,13 @@ def test_publisher(follow):
     write_questions(published := tiny.paragraphs()[:30], tiny.paragraphs()[30:60])
     save("base")
     save("suspect", published)
-    _, ranking, order = map(follow, steps("publisher"))
-    assert "order" in order
-    assert "Detected" not in order  # it was trained on the rows one at a time
+    audit, look, by_order = steps("publisher")
+    follow(audit)
+    ranking = follow(look)
+    follow(f"{by_order} --json order.json")
+    order = load_result("order.json")[0]
+    assert (order.method, order.num_samples) == ("published_order", 30)
+    assert order.verdict == "not_detected"  # it was trained on the rows one at a time
     assert load_result("set.json").verdict == "detected"
     assert ranking.count(" 30 False") == 3
 

@@ -1,5 +1,8 @@
-"""Every public name loads and is in the reference, and importing one stays light."""
+"""The reference describes the public names as they are, and importing one stays light."""
 
+import ast
+import inspect
+import re
 import subprocess
 import sys
 
@@ -8,15 +11,25 @@ import tiny
 
 import hf_guard
 
-
-@pytest.mark.parametrize("name", hf_guard.__all__)
-def test_a_public_name_loads_and_has_help(name):
-    assert getattr(hf_guard, name).__doc__
+REFERENCE = (tiny.ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
 
 
-def test_the_reference_names_everything():
-    reference = (tiny.ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    assert [name for name in hf_guard.__all__ if f"`{name}" not in reference] == []
+@pytest.mark.parametrize("call", re.findall(r"(?m)^\| `(\w+\(.*?\))`", REFERENCE))
+def test_a_call_in_the_reference_is_accepted_and_shows_the_true_defaults(call):
+    parsed = ast.parse(call, mode="eval").body
+    signature = inspect.signature(getattr(hf_guard, parsed.func.id))
+    shown = {keyword.arg: ast.literal_eval(keyword.value) for keyword in parsed.keywords}
+    signature.bind(*parsed.args, **shown)
+    defaults = {name: value for name, value in shown.items() if value is not ...}
+    assert defaults == {name: signature.parameters[name].default for name in defaults}
+
+
+def test_a_type_checker_sees_the_objects_that_a_program_gets():
+    source = ast.parse(inspect.getsource(hf_guard))
+    (for_checkers,) = (node for node in source.body if isinstance(node, ast.If))
+    imported = {}
+    exec(compile(ast.Module(for_checkers.body, []), "hf_guard", "exec"), {}, imported)
+    assert imported == {name: getattr(hf_guard, name) for name in hf_guard.__all__}
 
 
 @pytest.mark.slow
