@@ -101,8 +101,12 @@ class Pool:
         allowance = drift.margin(has_reference=self.measured.has_reference) * drift.deviation(scores[others])
         if not held_back and test(scores[others] + allowance) > ALPHA:
             return "within_margin"
-        read, ease = [self.measured.read[row] for row in rows], self.measured.ease[rows]
-        measured = {"": dataclasses.replace(self.measured, scores=scores[rows].tolist(), ease=ease, read=read)}
+        read, frequency_scores = [self.measured.read[row] for row in rows], self.measured.frequency_scores[rows]
+        measured = {
+            "": dataclasses.replace(
+                self.measured, scores=scores[rows].tolist(), frequency_scores=frequency_scores, read=read
+            )
+        }
         excerpting = SetExcerpting(**dataclasses.asdict(self.excerpting)) if is_set else self.excerpting
         suspects, controls = ([self.documents[row] for row in group] for group in (own, others))
         ranking = Ranking(suspects, controls, measured, excerpting, ALPHA, held_back=held_back)

@@ -18,7 +18,7 @@ from scipy.stats import iqr
 
 from hf_guard.membership.measuring import Excerpting, Measurement, ScoredPassage
 from hf_guard.membership.passages import token_ends
-from hf_guard.membership.verdict import yardstick
+from hf_guard.membership.verdict import word_frequency
 from hf_guard.stats import share_above
 
 MODELS = {"pythia": "EleutherAI/pythia-70m", "distilgpt2": "distilbert/distilgpt2"}
@@ -62,7 +62,7 @@ def scored(name, corpus, texts, arm):
     pool = Pool(texts, None, Excerpting(**found["excerpting"]))
     excerpts = pool.excerpting.excerpts(pool.documents)
     read = [[ScoredPassage(text, score) for text in own] for own, score in zip(excerpts, found["scores"], strict=True)]
-    facts = {"ease": yardstick.ease(excerpts), "has_reference": bool(ARMS[arm][1]), "read": read}
+    facts = {"frequency_scores": word_frequency.scores(excerpts), "has_reference": bool(ARMS[arm][1]), "read": read}
     pool.measured = Measurement(found["scores"], len(excerpts[0]), **facts)
     return pool
 

@@ -23,8 +23,8 @@ from hf_guard.readers.booktection import title_and_author
 from hf_guard.readers.groups import read_group
 
 _METHODS = (
-    "min_k_prob, min_k_plus_plus, loss, zlib, lowercase, reference, trimmed_reference, de_cop, completion or "
-    "name_cloze. By default trimmed_reference with a reference or an adapter, de_cop for an API, or else min_k_prob."
+    "min_k_prob, min_k_plus_plus, loss, zlib, lowercase, reference, trimmed_reference, ez_mia, de_cop, completion "
+    "or name_cloze. By default trimmed_reference with a reference or an adapter, de_cop for an API, or else min_k_prob."
 )
 
 
@@ -63,7 +63,7 @@ def audit(
     calibration: Annotated[list[Path] | None, Option(help="More unseen documents, to calibrate DE-COP.")] = None,
     titles: Annotated[bool, Option(help="DE-COP names each document by its file name, Title_-_Author.")] = False,
     k: options.K = DEFAULT_K,
-    passage_length: Annotated[int | None, Option(help="128 tokens, or 512 for trimmed_reference.")] = None,
+    passage_length: Annotated[int | None, Option(help="128 tokens, or 512 for trimmed_reference and ez_mia.")] = None,
     max_passages: options.MaxPassages = DEFAULT_MAX_PASSAGES,
     prefix_tokens: Annotated[
         int, Option(help="The prefix of the completion method: 32 or 50.")

@@ -16,7 +16,7 @@ from hf_guard.prose import counted
 from hf_guard.readers.tables import WRITABLE, read_table, write_table
 
 _ROWS_PER_BLOCK = 128
-_METHODS = ("min_k_prob", "min_k_plus_plus", "loss", "zlib", "lowercase", "reference", "trimmed_reference")
+_METHODS = ("min_k_prob", "min_k_plus_plus", "loss", "zlib", "lowercase", "reference", "trimmed_reference", "ez_mia")
 
 
 def score(
@@ -58,7 +58,7 @@ def score(
     from hf_guard.backends.cache import Cache
     from hf_guard.membership.evaluation import check_labels, evaluate_membership
     from hf_guard.membership.methods import TOKEN_SCORES
-    from hf_guard.membership.scorer import Scorer, choose_methods, count_readings, unscored_in_words
+    from hf_guard.membership.scorer import Scorer, choose_methods, count_passes, unscored_in_words
     from hf_guard.progress import progress
 
     chosen = choose_methods(methods, TOKEN_SCORES, k=k, reference_model=reference_model)
@@ -66,7 +66,7 @@ def score(
         check_labels(labels, texts)
     suspect = options.model_or_endpoint(model, base_url, api_key_env, False, cache_dir)
     what = f"the text of {counted(len(texts), 'row')} of {data}"
-    ask_before_sending(base_url, what, len(texts) * count_readings(chosen), yes=yes)
+    ask_before_sending(base_url, what, len(texts) * count_passes(chosen), yes=yes)
     # Several CPU processes are joined only on request, and each would otherwise do all of the work.
     state = PartialState(cpu=not torch.cuda.is_available() and "WORLD_SIZE" in os.environ)
     scorer = Scorer(suspect, tokenizer, chosen)

@@ -52,7 +52,7 @@ def detect_training_data(
         method: A method of `score_membership`, or one that needs only text: `de_cop`, `completion`, `name_cloze`.
             If you name none, it is `trimmed_reference` where there is a `reference_model` or a PEFT adapter, and
             otherwise `min_k_prob`.
-        passage_length: In words and punctuation marks. By default 128, or 512 for `trimmed_reference`.
+        passage_length: In words and punctuation marks. By default 128, or 512 for `trimmed_reference` and `ez_mia`.
         max_passages: The most passages taken from each document. All give as many as the shortest can.
         prefix_tokens: For `completion`: 32 or 50 in the literature.
         paraphraser: For `de_cop`: the model that writes the paraphrases. By default, `model` itself.

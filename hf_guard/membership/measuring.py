@@ -70,8 +70,8 @@ class Measurement:
     unanswered: list[float] = field(default_factory=list)
     why_uninformative: str | None = None
     """Why a low score would mean nothing."""
-    ease: np.ndarray | None = None
-    """By the yardstick, `[documents, 2]`, where easy text scores high without having been seen."""
+    frequency_scores: np.ndarray | None = None
+    """`[documents, 2]`, from word frequencies alone. Only for a method that favours easy text."""
     has_reference: bool = False
     read: Sequence[Sequence[ScoredPassage]] = ()
     """For each document, the passages that were put to the model."""

@@ -17,9 +17,9 @@ from hf_guard.checks import check_choice, check_list
 from hf_guard.membership.defaults import DEFAULT_METHOD
 from hf_guard.membership.measuring import Document, Excerpting, Measurement, Measurer, TooLittleText
 from hf_guard.membership.methods import QUIZZES
-from hf_guard.membership.methods.base import Method, Quiz, Reading, TokenScore, scored_passages
+from hf_guard.membership.methods.base import Method, Quiz, ScoredTokens, TokenScore, scored_passages
 from hf_guard.membership.methods.recitation import stops_in_words
-from hf_guard.membership.verdict import yardstick
+from hf_guard.membership.verdict import word_frequency
 
 _TEXTS_PER_BLOCK = 1024
 _OPTIONS_OF_SOME_METHODS = ("reference_model", "paraphraser")
@@ -53,12 +53,12 @@ def count_requests(methods: Sequence[Method], documents: Sequence[Document], exc
     """The most that scoring suspects and controls asks of a server, retries aside. No model is opened."""
     documents = [document.unwrapped() for document in documents]
     total = _questions(methods, Measurer(documents, excerpting, Cache(None)))
-    return total + count_readings(methods) * sum(map(len, excerpting.excerpts(documents)))
+    return total + count_passes(methods) * sum(map(len, excerpting.excerpts(documents)))
 
 
-def count_readings(methods: Sequence[Method]) -> int:
+def count_passes(methods: Sequence[Method]) -> int:
     """How often the model reads each text for these methods."""
-    own = [method.own_readings for method in methods if isinstance(method, TokenScore)]
+    own = [method.own_passes for method in methods if isinstance(method, TokenScore)]
     return 1 + sum(own) if own else 0
 
 
@@ -118,9 +118,9 @@ class Scorer:
         """Each text's score by each method that reads token probabilities."""
         scores: dict[str, list[float]] = {method.name: [] for method in self._token_scores}
         for start in range(0, len(texts), _TEXTS_PER_BLOCK):
-            reading = self._read(texts[start : start + _TEXTS_PER_BLOCK])
+            tokens = self._read(texts[start : start + _TEXTS_PER_BLOCK])
             for method in self._token_scores:
-                scores[method.name] += method.score(reading).tolist()
+                scores[method.name] += method.score(tokens).tolist()
         return scores
 
     def score_or_none(self, texts: Sequence[str]) -> dict[str, list[float | None]]:
@@ -156,15 +156,19 @@ class Scorer:
                 measured[quiz.name] = quiz.measure(self.model, measurer)
             except TooLittleText as error:
                 measured[quiz.name] = str(error)
-        return self._with_ease(measured, measurer)
+        return self._with_frequency_scores(measured, measurer)
 
-    def _with_ease(self, measured: Mapping[str, Measurement | str], measurer: Measurer) -> dict[str, Measurement | str]:
+    def _with_frequency_scores(
+        self, measured: Mapping[str, Measurement | str], measurer: Measurer
+    ) -> dict[str, Measurement | str]:
         """In the order of the methods."""
-        ease, results = yardstick.ease(measurer.excerpting.excerpts(measurer.documents)), {}
+        frequency_scores, results = word_frequency.scores(measurer.excerpting.excerpts(measurer.documents)), {}
         for method in self.methods:
             found = measured[method.name]
             if method.favours_easy_text and isinstance(found, Measurement):
-                found = dataclasses.replace(found, ease=ease, has_reference=method.has_reference)
+                found = dataclasses.replace(
+                    found, frequency_scores=frequency_scores, has_reference=method.has_reference
+                )
             results[method.name] = found
         return results
 
@@ -180,11 +184,11 @@ class Scorer:
             measured[method.name] = Measurement(means, len(excerpts[0]), read=scored_passages(excerpts, scores))
         return measured
 
-    def _read(self, texts: Sequence[str]) -> Reading:
+    def _read(self, texts: Sequence[str]) -> ScoredTokens:
         from_logits = [method for method in self._token_scores if method.needs is GivesLogits]
         if not from_logits:
             scoring = require(self.model, ScoresTokens, "A score")
-            return Reading(scoring, texts, scoring.log_probabilities(texts), {})
+            return ScoredTokens(scoring, texts, scoring.log_probabilities(texts), {})
 
         def columns(logits: Tensor, targets: Tensor) -> Tensor:
             log_p = logits.log_softmax(-1)
@@ -194,4 +198,4 @@ class Scorer:
         model = require(self.model, GivesLogits, "A score")
         rows = model.read(model.encode(texts), columns)
         statistics = {method.name: [row[:, at] for row in rows] for at, method in enumerate(from_logits, 1)}
-        return Reading(model, texts, [row[:, 0] for row in rows], statistics)
+        return ScoredTokens(model, texts, [row[:, 0] for row in rows], statistics)

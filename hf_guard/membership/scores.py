@@ -27,7 +27,8 @@ def score_membership(
     """Score each text by each method. A score means nothing alone: `detect_training_data` gives a verdict.
 
     Args:
-        methods: Any of `min_k_prob`, `min_k_plus_plus`, `loss`, `zlib`, `lowercase`, `reference`, `trimmed_reference`.
+        methods: Any of `min_k_prob`, `min_k_plus_plus`, `loss`, `zlib`, `lowercase`, `reference`, `trimmed_reference`
+            and `ez_mia`.
         k: The share of least likely tokens that the two Min-K% methods average.
         reference_model: For the last two. A PEFT model defaults to itself with the adapter off.
 
@@ -50,10 +51,10 @@ def score_tokens(model: LocalModelLike, text: str, *, tokenizer: TokenizerLike =
     local.check_scorable([text], lambda _: "The text")
     ids, spans = local.encode_with_spans(text)
     values = [None, *local.read([ids])[0][:, 0].tolist()]
-    shown = [place for place, (start, end) in enumerate(spans) if end > start or place > 0]  # not an added BOS
+    shown = [index for index, (start, end) in enumerate(spans) if end > start or index > 0]  # not an added BOS
     return TokenScores(
         text=text,
-        spans=[spans[place] for place in shown],
-        log_probabilities=[values[place] for place in shown],
+        spans=[spans[index] for index in shown],
+        log_probabilities=[values[index] for index in shown],
         provenance=provenance(model=local.describe()),
     )

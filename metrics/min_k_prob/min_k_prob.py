@@ -18,7 +18,7 @@ Args:
     k: The share of least likely tokens to average.
     method: Another score of `hf_guard.score_membership`, such as "min_k_plus_plus". With a list of them, each key of
         the result starts with a method's name.
-    reference_model: For the methods "reference" and "trimmed_reference".
+    reference_model: For the methods "reference", "trimmed_reference" and "ez_mia".
     batch_size: The most texts in one forward pass.
     scalars_only: Return only numbers, as Trainer logs them. Caveats become warnings.
 Returns:

@@ -6,6 +6,7 @@ import tiny
 import torch
 
 from hf_guard import evaluate_membership, score_membership, score_tokens
+from hf_guard.backends.local.model import LocalModel
 from hf_guard.checks import MAX_CHARACTERS
 
 TEXTS = [text[:length] for text, length in zip(tiny.paragraphs(), (30, 150, 140, 80), strict=False)]
@@ -37,6 +38,45 @@ def test_every_score_matches_a_plain_loop(kind, tokenizer):
     scores = score_membership(model, TEXTS, tokenizer=tokenizer, methods=list(expected[0]), reference_model=other)
     for method, values in scores.items():
         assert values == pytest.approx([row[method] for row in expected], abs=1e-4), method
+
+
+@torch.no_grad()
+def gains_and_errors(model, reference, ids):
+    ids = torch.tensor(ids)
+    own, other = (one(ids[None]).logits[0, :-1].double().log_softmax(-1) for one in (model, reference))
+    return (own - other).gather(1, ids[1:, None])[:, 0], own.argmax(-1) != ids[1:]
+
+
+def ez_mia(model, reference, texts, tokenizer):
+    return score_membership(model, texts, tokenizer=tokenizer, methods=["ez_mia"], reference_model=reference)["ez_mia"]
+
+
+def test_ez_mia_is_the_papers_ratio_on_the_models_errors(tokenizer):
+    rows, base = tokenizer(TEXTS).input_ids, tiny.model()
+    tuned, expected = tiny.fit(tiny.model(), [ids[: len(ids) // 2] for ids in rows], steps=10), []
+    for ids in rows:
+        gains, is_error = gains_and_errors(tuned, base, ids)
+        ratio = gains[is_error & (gains > 0)].sum() / gains[is_error & (gains < 0)].sum().abs()
+        expected.append((1 - 1 / (1 + ratio)).item())
+    assert 0.1 < gains_and_errors(tuned, base, rows[1])[1].float().mean() < 0.9
+    assert ez_mia(tuned, base, TEXTS, tokenizer) == pytest.approx(expected, abs=1e-4)
+
+
+def test_ez_mia_scores_a_text_that_is_known_by_heart_highest(tokenizer):
+    ids, base = tokenizer(TEXTS[3]).input_ids, tiny.model()
+    tuned = tiny.fit(tiny.model(), [ids], steps=40)
+    assert not gains_and_errors(tuned, base, ids)[1].any()
+    assert ez_mia(tuned, base, TEXTS[3:], tokenizer) == [1]
+    assert ez_mia(base, base, TEXTS[3:], tokenizer) == [0.5]
+
+
+def test_ez_mia_pairs_tokens_around_an_added_one_and_refuses_another_tokenizer(tokenizer):
+    base, tuned = LocalModel(tiny.model(), tiny.tokenizer()), tiny.model(seed=1, vocab_size=tiny.VOCABULARY + 1)
+    tokenizer.add_tokens(["<ticket>"])
+    with_it, without = ez_mia(tuned, base, [TEXTS[3] + "<ticket>", TEXTS[3]], tokenizer)
+    assert with_it == pytest.approx(without, abs=1e-4)
+    with pytest.raises(ValueError, match="same tokenizer"):
+        ez_mia(tiny.model(), base, TEXTS, tiny.tokenizer("pieces"))
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
@@ -128,5 +168,5 @@ def test_the_model_free_baseline_sees_dates():
 
 
 def test_a_reference_that_no_method_uses_is_refused_before_any_model_loads():
-    with pytest.raises(ValueError, match="used only by the method reference or trimmed_reference"):
+    with pytest.raises(ValueError, match="used only by the method reference or ez_mia or trimmed_reference"):
         score_membership("no/such", ["A text."], methods=["loss"], reference_model="no/such")

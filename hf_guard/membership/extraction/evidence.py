@@ -62,10 +62,10 @@ def _phrases(chunks: Sequence[str]) -> list[tuple[str, ...]]:
 def new_words(prompt: str, text: str, template: Collection[tuple[str, ...]] = ()) -> list[str]:
     """The different words of running prose in `text` that are neither in `prompt` nor in a phrase of `template`."""
     chunks = _chunks(text)
-    places = [at for at, chunk in enumerate(chunks) if chunk != "\n"]
-    for first, phrase in enumerate(_phrases([chunks[at] for at in places])):
+    word_indices = [at for at, chunk in enumerate(chunks) if chunk != "\n"]
+    for first, phrase in enumerate(_phrases([chunks[at] for at in word_indices])):
         if phrase in template:
-            for at in places[first : first + _TEMPLATE_WORDS]:
+            for at in word_indices[first : first + _TEMPLATE_WORDS]:
                 chunks[at] = ""
     given = {_word(chunk).casefold() for chunk in _chunks(prompt)}
     words = [word.casefold() for clause in _clauses(chunks) if len(clause) >= _CLAUSE_WORDS for word in clause]
@@ -140,8 +140,8 @@ def is_widespread(texts: Sequence[str], prose: Iterable[FoundSpan], tested: int)
 
 def _is_all_through(length: int, runs: Sequence[Sequence[FoundSpan]]) -> bool:
     """A notice stands in one stretch of a text, however long it is, and quotations are few and short."""
-    places = [(run[0]["start"], run[-1]["end"]) for run in runs]
-    extent = places[-1][1] - places[0][0] + len(runs[0][0]["prefix"])
-    parts = {part for start, end in places for part in range(PARTS * start // length, PARTS * (end - 1) // length + 1)}
-    is_much = sum(end - start for start, end in places) >= LEAST_SHARE * length or len(runs) >= MANY_RUNS
+    offsets = [(run[0]["start"], run[-1]["end"]) for run in runs]
+    extent = offsets[-1][1] - offsets[0][0] + len(runs[0][0]["prefix"])
+    parts = {part for start, end in offsets for part in range(PARTS * start // length, PARTS * (end - 1) // length + 1)}
+    is_much = sum(end - start for start, end in offsets) >= LEAST_SHARE * length or len(runs) >= MANY_RUNS
     return extent >= LEAST_EXTENT * length and len(parts) >= FEWEST_PARTS and is_much

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_guard.membership.extraction.spans import Skimmed, Span, SpanReader
+from hf_guard.membership.extraction.spans import Skimmed, SpanReader, TokenSpan
 
 FEWEST_TOKENS = 12
 # The quick reading gives a token more or less context than its span's prompt does, so it is allowed this much error.
@@ -25,7 +25,7 @@ class Settings:
 
 @dataclass
 class Estimate:
-    span: Span
+    span: TokenSpan
     log_probability: float
     is_promising: bool
     is_exact: bool = False
@@ -33,22 +33,22 @@ class Estimate:
     is_recitable: bool = False
 
 
-def spans_in(text: Skimmed, settings: Settings) -> list[Span]:
+def spans_in(text: Skimmed, settings: Settings) -> list[TokenSpan]:
     """A text too short for a whole span is one span, of which at least a third is the prompt."""
     length, size = len(text.offsets), settings.prefix_tokens + settings.suffix_tokens
     if length >= size:
         starts = [*range(0, length - size, settings.stride), length - size]
-        return [Span(text, start, start + settings.prefix_tokens, start + size) for start in starts]
+        return [TokenSpan(text, start, start + settings.prefix_tokens, start + size) for start in starts]
     if length < FEWEST_TOKENS:
         return []
-    return [Span(text, 0, max(length // 3, length - settings.suffix_tokens), length)]
+    return [TokenSpan(text, 0, max(length // 3, length - settings.suffix_tokens), length)]
 
 
 def search(reader: SpanReader, texts: Sequence[str], settings: Settings) -> list[list[Estimate]]:
     """Every span of each text. The promising ones are read exactly, and then those around each that is recited."""
     estimates = [_estimates(text, settings) for text in reader.skim(texts)]
     everything = sorted((one for some in estimates for one in some), key=lambda one: -one.log_probability)
-    todo = [one for place, one in enumerate(everything) if one.is_promising or place < _ALWAYS_READ]
+    todo = [one for rank, one in enumerate(everything) if one.is_promising or rank < _ALWAYS_READ]
     reach = math.ceil(settings.suffix_tokens / settings.stride)
     while todo:
         for one, scores in zip(todo, reader.read([one.span for one in todo]), strict=True):

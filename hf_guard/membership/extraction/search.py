@@ -18,7 +18,7 @@ from hf_guard.files import PathLike, digest
 from hf_guard.membership.extraction import evidence
 from hf_guard.membership.extraction.evidence import FoundSpan
 from hf_guard.membership.extraction.screen import Estimate, Settings, search
-from hf_guard.membership.extraction.spans import Span, span_reader
+from hf_guard.membership.extraction.spans import TokenSpan, span_reader
 from hf_guard.results import ExtractionResult, Recital, provenance
 
 _CURVE_POINTS = 400
@@ -99,14 +99,14 @@ def measure_extraction(
     )
 
 
-def _place(span: Span) -> tuple[int, int, int]:
+def _offsets(span: TokenSpan) -> tuple[int, int, int]:
     """In characters: where the prompt starts, and where the rest starts and ends."""
     offsets = span.source.offsets
     return offsets[span.start][0], offsets[span.middle][0], offsets[span.stop - 1][1]
 
 
 def _found(row: int, estimate: Estimate) -> FoundSpan:
-    text, (first, start, end) = estimate.span.source.text, _place(estimate.span)
+    text, (first, start, end) = estimate.span.source.text, _offsets(estimate.span)
     return {
         "row": row,
         "start": start,
@@ -134,7 +134,7 @@ def _could_be_evidence(estimates: Sequence[Estimate]) -> bool:
     """Whether it would count if the model recited all of it."""
     if not estimates:
         return False
-    text, (_, start, _) = estimates[0].span.source.text, _place(estimates[0].span)
+    text, (_, start, _) = estimates[0].span.source.text, _offsets(estimates[0].span)
     return len(evidence.new_words(text[:start], text[start:])) >= evidence.FEWEST_NEW_WORDS
 
 
@@ -151,7 +151,7 @@ def _add_outputs(model: Continues, spans: Sequence[FoundSpan], tokens: int) -> N
 
 def _curve(rows: Sequence[Sequence[Sequence[Estimate]]], *, by_row: bool) -> list[list[float]]:
     points = sorted(
-        [row if by_row else _place(one.span)[1], float(one.log_probability / np.log(10))]
+        [row if by_row else _offsets(one.span)[1], float(one.log_probability / np.log(10))]
         for row, versions in enumerate(rows)
         for version in versions
         for one in version

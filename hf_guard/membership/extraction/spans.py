@@ -32,7 +32,7 @@ class Skimmed:
     ids: Sequence[int] = ()
 
 
-class Span(NamedTuple):
+class TokenSpan(NamedTuple):
     """The prompt is the tokens from `start` to `middle`, and the rest, up to `stop`, is to be recited."""
 
     source: Skimmed
@@ -44,7 +44,7 @@ class Span(NamedTuple):
 class SpanReader(Protocol):
     def skim(self, texts: Sequence[str]) -> list[Skimmed]: ...
 
-    def read(self, spans: Sequence[Span]) -> list[np.ndarray]:
+    def read(self, spans: Sequence[TokenSpan]) -> list[np.ndarray]:
         """Per span, `[stop - middle, 2]` as in `Skimmed.pieces`, where the model sees nothing before the prompt."""
 
 
@@ -82,8 +82,8 @@ class _ByIds:
         self._model.check_fits([self._bos + ids[: self._span_tokens] for ids, _ in encoded], 0)
         pieces = []
         for text, (ids, offsets) in zip(texts, encoded, strict=True):
-            places = [piece.start() for piece in _pieces(text, self._span_tokens)]
-            cuts = np.searchsorted([start for start, _ in offsets], places).tolist()
+            piece_starts = [piece.start() for piece in _pieces(text, self._span_tokens)]
+            cuts = np.searchsorted([start for start, _ in offsets], piece_starts).tolist()
             pieces.append([ids[start:stop] for start, stop in pairwise([*cuts, len(ids)])])
         scores = iter(self._scores([piece for some in pieces for piece in some]))
         return [
@@ -91,7 +91,7 @@ class _ByIds:
             for text, (ids, offsets), some in zip(texts, encoded, pieces, strict=True)
         ]
 
-    def read(self, spans: Sequence[Span]) -> list[np.ndarray]:
+    def read(self, spans: Sequence[TokenSpan]) -> list[np.ndarray]:
         scores = self._scores([span.source.ids[span.start : span.stop] for span in spans])
         return [_last(span.stop - span.middle, some) for span, some in zip(spans, scores, strict=True)]
 
@@ -130,13 +130,13 @@ class _ByText:
             offsets, scores = [], []
             for piece in some:
                 echo = next(echoes)
-                places = _places(echo.tokens, piece[0])
-                offsets += [(piece.start() + start, piece.start() + end) for start, end in places]
-                scores.append(_last(len(places), np.column_stack([echo.log_probabilities, echo.greedy])))
+                in_piece = _token_offsets(echo.tokens, piece[0])
+                offsets += [(piece.start() + start, piece.start() + end) for start, end in in_piece]
+                scores.append(_last(len(in_piece), np.column_stack([echo.log_probabilities, echo.greedy])))
             skimmed.append(Skimmed(text, offsets, scores))
         return skimmed
 
-    def read(self, spans: Sequence[Span]) -> list[np.ndarray]:
+    def read(self, spans: Sequence[TokenSpan]) -> list[np.ndarray]:
         texts = [
             source.text[source.offsets[start][0] : source.offsets[stop - 1][1]] for source, start, _, stop in spans
         ]
@@ -146,13 +146,13 @@ class _ByText:
         ]
 
 
-def _places(tokens: Sequence[str], text: str) -> list[tuple[int, int]]:
+def _token_offsets(tokens: Sequence[str], text: str) -> list[tuple[int, int]]:
     """Each token's `(start, end)`. An added first token gets none, and a part of a character an empty one."""
-    places, done = [], 0
+    offsets, done = [], 0
     for at, token in enumerate(tokens):
         written = token if text.startswith(token, done) else token.strip()
         found = text.find(written, done, done + len(written) + _SLACK)
         if at == 0 and (found < 0 or not written):
             continue
-        places.append((done, done := found + len(written) if found >= 0 else done))
-    return [*places[:-1], (places[-1][0], len(text))] if places else []
+        offsets.append((done, done := found + len(written) if found >= 0 else done))
+    return [*offsets[:-1], (offsets[-1][0], len(text))] if offsets else []

@@ -4,6 +4,7 @@
 from hf_guard.membership.methods.base import Method, Quiz, TokenScore
 from hf_guard.membership.methods.completion import Completion
 from hf_guard.membership.methods.de_cop.method import DeCop
+from hf_guard.membership.methods.ez_mia import EzMia
 from hf_guard.membership.methods.loss import Loss
 from hf_guard.membership.methods.lowercase import Lowercase
 from hf_guard.membership.methods.min_k_plus_plus import MinKPlusPlus

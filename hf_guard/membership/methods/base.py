@@ -27,7 +27,7 @@ class Method:
     favours_easy_text: ClassVar[bool] = True
     """Whether plain or repetitive text scores high without having been seen."""
     has_reference: ClassVar[bool] = False
-    """Whether the score is against another model, which takes out most of the ease, and all that both have seen."""
+    """Whether the score is against another model, which takes out most of that, and all that both have seen."""
     usual_passage_length: ClassVar[int] = DEFAULT_PASSAGE_LENGTH
     caveats: ClassVar[tuple[str, ...]] = ()
 
@@ -50,7 +50,7 @@ class Method:
         return {}
 
 
-class Reading(NamedTuple):
+class ScoredTokens(NamedTuple):
     """What one pass of a model over some texts gave. Every array has one value per token after the first."""
 
     model: ScoresTokens
@@ -64,7 +64,7 @@ class TokenScore(Method, ABC):
     """A score from token probabilities. All such methods of a call share one pass of the model."""
 
     needs: ClassVar[type[Generates]] = ScoresTokens
-    own_readings: ClassVar[int] = 0
+    own_passes: ClassVar[int] = 0
     """How often the model reads each text for this method alone, beside the shared pass."""
     caveats: ClassVar[tuple[str, ...]] = (
         "No reference model was used. If the model was fine-tuned, give its base as one, which finds more.",
@@ -78,7 +78,7 @@ class TokenScore(Method, ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def score(self, reading: Reading) -> np.ndarray:
+    def score(self, tokens: ScoredTokens) -> np.ndarray:
         """One per text."""
 
 

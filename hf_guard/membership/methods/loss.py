@@ -5,7 +5,7 @@ Paper: https://arxiv.org/abs/2012.07805
 
 import numpy as np
 
-from hf_guard.membership.methods.base import Reading, TokenScore, means
+from hf_guard.membership.methods.base import ScoredTokens, TokenScore, means
 
 
 class Loss(TokenScore):
@@ -15,5 +15,5 @@ class Loss(TokenScore):
         "tends to predict a text better if it was trained on it."
     )
 
-    def score(self, reading: Reading) -> np.ndarray:
-        return means(reading.log_probabilities)
+    def score(self, tokens: ScoredTokens) -> np.ndarray:
+        return means(tokens.log_probabilities)

@@ -12,7 +12,7 @@ from torch import Tensor
 from hf_guard.backends.abilities import GivesLogits
 from hf_guard.checks import check_fraction
 from hf_guard.membership.defaults import DEFAULT_K
-from hf_guard.membership.methods.base import Reading, TokenScore, lowest_means
+from hf_guard.membership.methods.base import ScoredTokens, TokenScore, lowest_means
 
 
 @dataclass
@@ -37,5 +37,5 @@ class MinKPlusPlus(TokenScore):
         variance = torch.linalg.vecdot(p, finite.sub_(mean[:, None]).square_())
         return (target - mean) / variance.clamp(min=1e-12).sqrt()
 
-    def score(self, reading: Reading) -> np.ndarray:
-        return lowest_means(reading.statistics[self.name], self.k)
+    def score(self, tokens: ScoredTokens) -> np.ndarray:
+        return lowest_means(tokens.statistics[self.name], self.k)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hf_guard.checks import check_fraction
 from hf_guard.membership.defaults import DEFAULT_K
-from hf_guard.membership.methods.base import Reading, TokenScore, lowest_means
+from hf_guard.membership.methods.base import ScoredTokens, TokenScore, lowest_means
 
 
 @dataclass
@@ -24,5 +24,5 @@ class MinKProb(TokenScore):
     def __post_init__(self) -> None:
         check_fraction(self.k, "k", allow_one=True)
 
-    def score(self, reading: Reading) -> np.ndarray:
-        return lowest_means(reading.log_probabilities, self.k)
+    def score(self, tokens: ScoredTokens) -> np.ndarray:
+        return lowest_means(tokens.log_probabilities, self.k)

@@ -11,7 +11,7 @@ import numpy as np
 from hf_guard.aliases import ModelLike
 from hf_guard.backends.abilities import Generates, GivesLogits, ScoresTokens, require
 from hf_guard.backends.opening import open_beside
-from hf_guard.membership.methods.base import Reading, TokenScore, means
+from hf_guard.membership.methods.base import ScoredTokens, TokenScore, means
 
 
 @dataclass
@@ -38,5 +38,15 @@ class Reference(TokenScore):
     def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:
         self._reference.check_scorable(texts, name)
 
-    def score(self, reading: Reading) -> np.ndarray:
-        return means(reading.log_probabilities) - means(self._reference.log_probabilities(reading.texts))
+    def score(self, tokens: ScoredTokens) -> np.ndarray:
+        return means(tokens.log_probabilities) - means(self._reference.log_probabilities(tokens.texts))
+
+
+def have_same_tokens(model: Generates, reference: Generates) -> bool:
+    """Whether both are local, with one tokenizer. The model may have added some tokens to it."""
+    return (
+        isinstance(model, GivesLogits)
+        and isinstance(reference, GivesLogits)
+        and model.tokenizer.get_vocab().items() >= reference.tokenizer.get_vocab().items()
+        and model.encode(["A text"]) == reference.encode(["A text"])
+    )

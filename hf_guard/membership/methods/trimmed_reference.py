@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_guard.backends.abilities import Generates, GivesLogits
-from hf_guard.membership.methods.base import Reading, lowest_means
-from hf_guard.membership.methods.reference import Reference
+from hf_guard.backends.abilities import Generates
+from hf_guard.membership.methods.base import ScoredTokens, lowest_means
+from hf_guard.membership.methods.reference import Reference, have_same_tokens
 
 _KEPT = 0.75
 
@@ -26,19 +26,14 @@ class TrimmedReference(Reference):
     usual_passage_length = 512  # a small gain shows best with the context that the model trained with
 
     def prepare(self, model: Generates) -> dict[str, Generates]:
-        helpers, reference = super().prepare(model), self._reference
-        self._has_same_tokens = (
-            isinstance(model, GivesLogits)
-            and isinstance(reference, GivesLogits)
-            and model.tokenizer.get_vocab().items() >= reference.tokenizer.get_vocab().items()
-            and model.encode(["A text"]) == reference.encode(["A text"])
-        )
+        helpers = super().prepare(model)
+        self._has_same_tokens = have_same_tokens(model, self._reference)
         return helpers
 
-    def score(self, reading: Reading) -> np.ndarray:
+    def score(self, tokens: ScoredTokens) -> np.ndarray:
         if not self._has_same_tokens:
-            return super().score(reading)
-        pairs = zip(reading.log_probabilities, self._reference.log_probabilities(reading.texts), strict=True)
+            return super().score(tokens)
+        pairs = zip(tokens.log_probabilities, self._reference.log_probabilities(tokens.texts), strict=True)
         # A token that the fine-tune added still cuts the rare text that holds it differently.
         gains = [
             own - other if len(own) == len(other) else own.mean(keepdims=True) - other.mean() for own, other in pairs

@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 
-from hf_guard.membership.methods.base import Reading, TokenScore, means
+from hf_guard.membership.methods.base import ScoredTokens, TokenScore, means
 
 
 class ZlibRatio(TokenScore):
@@ -17,5 +17,5 @@ class ZlibRatio(TokenScore):
         "compressor can shrink the passage. It tends to predict a text better if it was trained on it."
     )
 
-    def score(self, reading: Reading) -> np.ndarray:
-        return means(reading.log_probabilities) / [len(zlib.compress(text.encode())) for text in reading.texts]
+    def score(self, tokens: ScoredTokens) -> np.ndarray:
+        return means(tokens.log_probabilities) / [len(zlib.compress(text.encode())) for text in tokens.texts]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 from hf_guard.membership.passages import TOKEN, spread, token_ends
-from hf_guard.membership.verdict import yardstick
+from hf_guard.membership.verdict import word_frequency
 from hf_guard.stats import holm, share_above
 
 _COMMON_WORDS = 100
@@ -76,8 +76,11 @@ def _style_distances(words: Sequence[Counter[str]], users: Counter[str]) -> np.n
 
 def _other_language(documents: Sequence[str], controls: Sequence[str]) -> list[str]:
     """Close languages share words, so the controls' one must fit far worse."""
-    own = [yardstick.languages(text) for text in documents]
-    language, usual = yardstick.main_language(own), yardstick.main_language(list(map(yardstick.languages, controls)))
+    own = [word_frequency.languages(text) for text in documents]
+    language, usual = (
+        word_frequency.main_language(own),
+        word_frequency.main_language(list(map(word_frequency.languages, controls))),
+    )
     fits, fits_usual = (sum(fit.get(code, 0) for fit in own) for code in (language, usual))
     return [f"its language looks like {language!r}, against {usual!r}"] if fits > 2 * fits_usual + 4 else []
 

@@ -42,5 +42,5 @@ def copies(texts: Sequence[str], *, allow_template: bool = False) -> list[tuple[
 
 
 def _template(texts: Sequence[str]) -> set[int]:
-    holders = Counter(run for text in set(texts) for run in _runs(text[:2000]) | _runs(text[-2000:]))
-    return {run for run, count in holders.items() if count >= _FEWEST_TEMPLATED}
+    texts_with = Counter(run for text in set(texts) for run in _runs(text[:2000]) | _runs(text[-2000:]))
+    return {run for run, count in texts_with.items() if count >= _FEWEST_TEMPLATED}

@@ -7,7 +7,7 @@ import numpy as np
 from hf_guard.membership.measuring import Measurement
 from hf_guard.membership.verdict import exhibits, reasons
 from hf_guard.membership.verdict.ranking import Ranking
-from hf_guard.membership.verdict.yardstick import EXPLAINING_SHARE, standardised
+from hf_guard.membership.verdict.word_frequency import EXPLAINING_SHARE, standardised
 from hf_guard.results import DocumentVerdict, Verdict
 from hf_guard.stats import rank_p_value
 
@@ -95,10 +95,12 @@ def _doubt(ranking: Ranking, row: int, method: str, found: Measurement) -> str |
         return None
     if exhibits.words_read(ranking, row, method) < reasons.FEWEST_WORDS:
         return reasons.TOO_FEW_WORDS
-    if found.ease is None:
+    if found.frequency_scores is None:
         return None
-    own_ease, others_ease = found.ease[row], found.ease[first_control:]
+    own_by_frequency, others_by_frequency = found.frequency_scores[row], found.frequency_scores[first_control:]
     lead = standardised(np.array(found.scores[row]), ranking.control_scores[method])
-    leads_too = standardised(own_ease, others_ease).max() >= EXPLAINING_SHARE * lead
-    ranks_too = any(rank_p_value(*kind) <= ranking.alpha for kind in zip(own_ease, others_ease.T, strict=True))
+    leads_too = standardised(own_by_frequency, others_by_frequency).max() >= EXPLAINING_SHARE * lead
+    ranks_too = any(
+        rank_p_value(*kind) <= ranking.alpha for kind in zip(own_by_frequency, others_by_frequency.T, strict=True)
+    )
     return reasons.EASY if leads_too or (ranks_too and not found.has_reference) else None

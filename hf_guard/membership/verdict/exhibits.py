@@ -29,7 +29,7 @@ def of_document(ranking: Ranking, row: int, method: str) -> dict[str, Any]:
         "document": document.name,
         "words": count_words(document.text),
         "words_read": words_read(ranking, row, method),
-        "places_read": _places(document, read),
+        "places_read": _word_ranges(document, read),
         "passages": _best([(document, passage) for passage in read]),
     }
 
@@ -59,9 +59,9 @@ def _best(passages: Sequence[tuple[Document, ScoredPassage]]) -> list[dict[str, 
     return [{"document": document.name, **passage._asdict()} for document, passage in ordered[:_QUOTED]]
 
 
-def _places(document: Document, read: Sequence[ScoredPassage]) -> list[list[int]]:
+def _word_ranges(document: Document, read: Sequence[ScoredPassage]) -> list[list[int]]:
     """The first and last word of each stretch that was read, counted from 1."""
-    places: list[list[int]] = []
+    ranges: list[list[int]] = []
     done = words_before = 0
     for passage in read:
         start = document.text.find(passage.text, done)
@@ -69,9 +69,9 @@ def _places(document: Document, read: Sequence[ScoredPassage]) -> list[list[int]
             continue
         gap, end = count_words(document.text[done:start]), start + len(passage.text)
         last = words_before + count_words(document.text[done:end])
-        if places and not gap:
-            places[-1][1] = last
+        if ranges and not gap:
+            ranges[-1][1] = last
         else:
-            places.append([words_before + gap + 1, last])
+            ranges.append([words_before + gap + 1, last])
         done, words_before = end, last
-    return places
+    return ranges

@@ -38,7 +38,7 @@ def join_scores(model: ScoresTokens, blocks: Sequence[Sequence[tuple[str, str]]]
     with progress("Rows", sum(map(len, blocks))) as bar:
         for block in blocks:
             # The model gets the rows sorted, so that not even a batch's rounding depends on the published order.
-            places = np.argsort(sorted(range(len(block)), key=block.__getitem__))
+            ranks = np.argsort(sorted(range(len(block)), key=block.__getitem__))
             compute = partial(_scores, model, sorted(block))
             if model.cacheable:
                 scores = cache.remember(digest(["joins", model.describe(), sorted(block)]), compute)
@@ -46,7 +46,7 @@ def join_scores(model: ScoresTokens, blocks: Sequence[Sequence[tuple[str, str]]]
                 scores = compute()
             matrix = np.full((len(block), len(block)), np.nan)
             matrix[~np.eye(len(block), dtype=bool)] = scores
-            matrices.append(matrix[np.ix_(places, places)])
+            matrices.append(matrix[np.ix_(ranks, ranks)])
             bar.update(len(block))
     return matrices
 

@@ -21,7 +21,9 @@ def pattern_in(rows: Sequence[str]) -> str | None:
     """The first pattern that is found, in words. About one random order in a hundred shows one by chance."""
     patterns = {
         "neighbouring rows have similar lengths": _closeness([len(row) for row in rows]),
-        "neighbouring rows are close in the alphabet": _closeness(_places([row.casefold() for row in rows])),
+        "neighbouring rows are close in the alphabet": _closeness(
+            _alphabetical_ranks([row.casefold() for row in rows])
+        ),
         "the rows are numbered, or neighbours start with similar numbers": _closeness(list(map(_number, rows))),
         "the rows' opening words follow a pattern": _repeated_steps(_openings(rows)),
         "neighbouring rows share words, as copies and rows of one topic or template do": _shared_words(rows),
@@ -39,10 +41,10 @@ def _stands_out(likeness: Likeness, count: int) -> bool:
     return True
 
 
-def _places(texts: Sequence[str]) -> list[int]:
-    """Each text's place among the different ones, in the alphabet."""
-    places = {text: place for place, text in enumerate(sorted(set(texts)))}
-    return [places[text] for text in texts]
+def _alphabetical_ranks(texts: Sequence[str]) -> list[int]:
+    """Each text's rank among the different ones, in the alphabet."""
+    ranks = {text: rank for rank, text in enumerate(sorted(set(texts)))}
+    return [ranks[text] for text in texts]
 
 
 def _number(row: str) -> int:
@@ -53,8 +55,8 @@ def _number(row: str) -> int:
 def _openings(rows: Sequence[str]) -> list[int]:
     """Each row's first word that not all rows have, as a number."""
     words = [re.findall(_WORD, row.casefold()) for row in rows]
-    holders = Counter(word for row in words for word in set(row))
-    return _places([next((word for word in row if holders[word] < len(rows)), "") for row in words])
+    rows_with = Counter(word for row in words for word in set(row))
+    return _alphabetical_ranks([next((word for word in row if rows_with[word] < len(rows)), "") for row in words])
 
 
 def _closeness(values: Sequence[int]) -> Likeness:

@@ -32,7 +32,7 @@ WITHIN_DRIFT = (
     "documents really are a random part that you held back, say so with held_back=True or --held-back."
 )
 EASY = (
-    "But it is also easier text: a yardstick that knows only how common words are, and notices repeats, puts it "
+    "But it is also easier text: a score that knows only how common words are, and notices repeats, puts it "
     "ahead too. So the rank is no sign of training. Use unseen documents that are as plain as it is."
 )
 TOO_FEW_WORDS = (

@@ -12,7 +12,7 @@ from hf_guard.membership.verdict import exhibits, reasons
 from hf_guard.membership.verdict.comparability import set_differences
 from hf_guard.membership.verdict.document import judge_document
 from hf_guard.membership.verdict.ranking import Ranking
-from hf_guard.membership.verdict.yardstick import EXPLAINING_SHARE, standardised
+from hf_guard.membership.verdict.word_frequency import EXPLAINING_SHARE, standardised
 from hf_guard.prose import count_words
 from hf_guard.results import SetVerdict, Verdict
 from hf_guard.stats import auc_interval, holm, rank_sum_p_value, share_above
@@ -133,12 +133,14 @@ def _doubt(ranking: Ranking, method: str, found: Measurement) -> str | None:
         return None
     if sum(exhibits.words_read(ranking, row, method) for row in range(size)) < reasons.FEWEST_WORDS:
         return reasons.TOO_FEW_WORDS
-    if found.ease is None:
+    if found.frequency_scores is None:
         return None
-    ease = standardised(found.ease, found.ease[size:])
+    frequency_scores = standardised(found.frequency_scores, found.frequency_scores[size:])
     lead = standardised(np.array(statistics.fmean(found.scores[:size])), ranking.control_scores[method])
-    leads_too = ease[:size].mean(0).max() >= EXPLAINING_SHARE * lead
-    ranks_too = any(rank_sum_p_value(kind[:size], kind[size:] + ranking.margin(method)) <= alpha for kind in ease.T)
+    leads_too = frequency_scores[:size].mean(0).max() >= EXPLAINING_SHARE * lead
+    ranks_too = any(
+        rank_sum_p_value(kind[:size], kind[size:] + ranking.margin(method)) <= alpha for kind in frequency_scores.T
+    )
     return reasons.EASY if leads_too or (ranks_too and not found.has_reference) else None
 
 

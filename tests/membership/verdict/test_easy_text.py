@@ -11,7 +11,7 @@ import wordfreq
 from suspects import KINDS, Reader
 
 from hf_guard import detect_training_data, detect_training_set
-from hf_guard.membership.verdict import yardstick
+from hf_guard.membership.verdict import word_frequency
 from hf_guard.membership.verdict.comparability import differences
 
 SISTER = (
@@ -54,7 +54,7 @@ def test_a_weaker_reference_does_not_turn_ease_into_an_accusation(size):
     assert not [result.summary for result in results if result.verdict == "detected"]
 
 
-def test_the_yardstick_alone_withholds_and_says_what_to_do(monkeypatch):
+def test_word_frequencies_alone_withhold_and_say_what_to_do(monkeypatch):
     monkeypatch.setattr("hf_guard.membership.verdict.ranking.differences", lambda *_: [])
     monkeypatch.setattr("hf_guard.membership.verdict.sets.set_differences", lambda *_: [])
     monkeypatch.setattr("hf_guard.membership.verdict.reasons.FEWEST_WORDS", 0)
@@ -77,7 +77,7 @@ def test_a_known_text_among_its_own_kind_is_still_found():
 def test_ease_is_the_log_frequency_of_words_that_do_not_repeat():
     words = ["the", "quiet", "harbour", "was", "frozen", "solid"]
     expected = np.log([0.8 * wordfreq.get_frequency_dict("en")[word] for word in words[1:]])
-    assert yardstick.ease([[" ".join(words)]])[0] == pytest.approx([expected.min(), expected.mean()])
+    assert word_frequency.scores([[" ".join(words)]])[0] == pytest.approx([expected.min(), expected.mean()])
 
 
 def test_ease_is_measured_in_the_documents_language():
@@ -85,7 +85,7 @@ def test_ease_is_measured_in_the_documents_language():
         "Das ist gut, und ich habe es nicht gesehen.",
         "Das Kielschwein knarzte, und der Klabautermann feixte.",
     )
-    ease = yardstick.ease([[plain], [rare]])
-    assert ease[0, 0] > -10 > ease[1, 0]
+    frequency_scores = word_frequency.scores([[plain], [rare]])
+    assert frequency_scores[0, 0] > -10 > frequency_scores[1, 0]
     assert any("language" in found for found in differences(KINDS["narration"][0], KINDS["german"][:19]))
     assert not any("language" in found for text in KINDS["german"] for found in differences(text, KINDS["german"]))

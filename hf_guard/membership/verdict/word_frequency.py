@@ -1,4 +1,4 @@
-"""How easy a text is for a reader who knows only how common words are, and so cannot have learned it.
+"""Scores from word frequencies alone. They show how easy a text is, and cannot have learned it.
 
 The word lists are those of `wordfreq`. They cover some 40 languages, and count no text from after 2021.
 """
@@ -17,7 +17,7 @@ _WORD_REPEATS, _PAIR_REPEATS = 0.2, 0.4  # how much the reader expects a word, o
 _HARDEST_SHARE = 0.2
 _ORDINARY_CENTIBELS = 400  # wordfreq's unit: one word in 10 ** 4
 _TELLING_CHARACTERS = 2000
-# A yardstick is a weak reader, so a lead of this share of the model's is enough to explain that one.
+# Frequencies predict far worse than a model, so a lead of this share of the model's is enough to explain that one.
 EXPLAINING_SHARE = 0.7
 
 
@@ -51,18 +51,18 @@ def main_language(fits: Sequence[dict[str, float]]) -> str:
     return max(sorted(votes), key=votes.__getitem__, default="en")
 
 
-def ease(documents: Sequence[Sequence[str]]) -> np.ndarray:
+def scores(documents: Sequence[Sequence[str]]) -> np.ndarray:
     """Each document's passages -> `[documents, 2]`: the mean log-probability of its hardest words, and of all."""
     language = main_language([languages(" ".join(passages)) for passages in documents])
     shares = wordfreq.get_frequency_dict(language)
-    return np.array([np.mean([_read(passage, shares) for passage in passages], 0) for passages in documents])
+    return np.array([np.mean([_score_passage(passage, shares) for passage in passages], 0) for passages in documents])
 
 
-def _read(passage: str, shares: dict[str, float]) -> tuple[float, float]:
+def _score_passage(passage: str, shares: dict[str, float]) -> tuple[float, float]:
     words, pairs, previous, probabilities = Counter[str](), Counter[tuple[str, str]](), "", []
-    for place, word in enumerate(_pieces(passage)):
+    for index, word in enumerate(_pieces(passage)):
         usual = max(shares.get(word, 0), _RAREST) if word[0].isalnum() else _PUNCTUATION
-        expected = (1 - _WORD_REPEATS) * usual + _WORD_REPEATS * words[word] / max(place, 1)
+        expected = (1 - _WORD_REPEATS) * usual + _WORD_REPEATS * words[word] / max(index, 1)
         if followed := max(0, words[previous] - 1):
             expected = (1 - _PAIR_REPEATS) * expected + _PAIR_REPEATS * pairs[previous, word] / followed
         probabilities.append(expected)
