@@ -87,6 +87,27 @@ def test_an_output_is_ours_until_it_is_edited_and_only_for_its_kind(tmp_path):
         files.write_text(path, "", kind="copy")
 
 
+@pytest.mark.parametrize("during", ["the work", "the save"])
+def test_a_file_that_appears_after_the_check_is_kept(tmp_path, during):
+    files.check_writable(path := tmp_path / "a.csv", kind="copy", replace=False)
+    if during == "the work":
+        path.write_text("mine")
+    with pytest.raises(FileExistsError, match="add --replace"), files.atomic_path(path) as partial:
+        partial.write_text("ours")
+        path.write_text("mine")
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a.csv": "mine"}
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_mode_and_is_never_more_open(tmp_path, mode):
+    files.write_text(path := tmp_path / "a.csv", "old", kind="copy")
+    path.chmod(mode)
+    with files.atomic_path(path, kind="copy") as partial:
+        assert partial.stat().st_mode & 0o777 & ~mode == 0
+        partial.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)
+
+
 def test_an_input_is_known_under_any_name(tmp_path):
     (tmp_path / "set").mkdir()
     (tmp_path / "set/a.txt").write_text("mine")

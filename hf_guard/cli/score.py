@@ -13,7 +13,7 @@ from hf_guard.cli.consent import ask_before_sending
 from hf_guard.files import DEFAULT_CACHE_DIR, check_writable, digest
 from hf_guard.membership.defaults import DEFAULT_K, DEFAULT_METHOD
 from hf_guard.prose import counted
-from hf_guard.readers.tables import WRITABLE, read_table, write_table
+from hf_guard.readers.tables import WRITABLE, check_table, read_table, write_table
 
 _ROWS_PER_BLOCK = 128
 _METHODS = ("min_k_prob", "min_k_plus_plus", "loss", "zlib", "lowercase", "reference", "trimmed_reference", "ez_mia")
@@ -47,6 +47,7 @@ def score(
     columns = column or ["text"]
     table = read_table(data, columns, split=split, config=config)
     texts, labels = table.joined_texts(columns), table.labels(label_column) if label_column else None
+    check_table(output, table.rows)
     methods = list(dict.fromkeys(method or [DEFAULT_METHOD]))
     if taken := [name for name in methods if name in table.rows[0]]:
         raise ValueError(f"{data} already has a column {taken[0]!r}, which the scores would replace. Rename it.")

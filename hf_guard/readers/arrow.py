@@ -124,15 +124,15 @@ def check_exact(field: Any) -> None:
 def inferred_table(rows: Sequence[dict[str, Any]]) -> Any:
     """A table of rows that have no schema. A key that a row lacks is null there."""
     columns = {}
-    for name in dict.fromkeys(name for row in rows for name in row):
+    for at, name in enumerate(dict.fromkeys(name for row in rows for name in row)):
         cells = [row.get(name) for row in rows]
         try:
-            columns[name] = pyarrow.array(cells)
-            is_faithful = _is_same(cells, columns[name].to_pylist())
+            columns[str(name)] = pyarrow.array(cells)
+            is_faithful = _is_same(cells, columns[str(name)].to_pylist())
         except _UNFIT:  # whose message quotes the cell
             is_faithful = False
         if not is_faithful:
-            raise unfit_column(name, len(columns), "values of different types, or too large a number")
+            raise _unfit_column(name, at, "values of different types, or too large a number")
     return pyarrow.table(columns)
 
 
@@ -144,16 +144,16 @@ def _is_same(given: Any, stored: Any) -> bool:
     return given != given or (given == stored and isinstance(given, bool) == isinstance(stored, bool))
 
 
-def unfit_column(name: str, at: int, what: str) -> ValueError:
+def _unfit_column(name: str, at: int, what: str) -> ValueError:
     """A key may be private, so only a plain name is quoted."""
     column = repr(name) if str(name).isidentifier() else f"number {at + 1}"
-    return ValueError(f"The column {column} has {what}, which this format cannot hold. Write .jsonl instead.")
+    return ValueError(f"The column {column} has {what}, which Arrow cannot hold. Mend it, or write .jsonl.")
 
 
 def write_parquet(path: Path | str, schema: Any, tables: Iterable[Any]) -> None:
     for at, field in enumerate(schema):
         if "struct<>" in str(field.type):
-            raise unfit_column(field.name, at, "an empty object")
+            raise _unfit_column(field.name, at, "an empty object")
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
         waiting, size = [], 0
         for table in tables:

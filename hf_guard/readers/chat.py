@@ -29,7 +29,7 @@ def is_chat(cell: object) -> bool:
 def messages_in(cell: Any) -> list[Any] | None:
     """The messages that a cell holds, or `None`. A CSV holds them as JSON or, from pandas, as Python writes them."""
     if isinstance(cell, str) and cell.startswith("[{"):
-        with suppress(ValueError, SyntaxError):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError):
             cell = ast.literal_eval(cell) if cell.startswith("[{'") else json.loads(cell)
     return cell if is_chat(cell) and all(map(role_of, cell)) else None
 

@@ -73,19 +73,26 @@ def _layout(path: Path, columns: Sequence[str]) -> _Layout:
         sample.append(line[:_SAMPLE])
         if (size := size + len(line)) > _SAMPLE and len(sample) > 1:
             break
-    named, unnamed = [], []
+    if not sample:
+        raise ValueError(f"{path} has no rows.")
+    named, grids, others = [], [], []
     for separator in "\t,;|" if format_of(path) == "tsv" else ",;\t|":
         top = list(islice(_parsed(iter(sample), delimiter=separator, skipinitialspace=separator != "\t"), TITLE_ROWS))
-        if not top:
-            raise ValueError(f"{path} has no rows.")
         texts, rows = [text for text, _ in top], [cells for _, cells in top]
-        if (at := named_header(rows, columns)) is not None:
-            named.append(_Layout(separator, rows[at], texts[:at], texts[at]))
-        at = first_full_row(rows)
-        unnamed.append(_Layout(separator, rows[at], texts[:at], texts[at]))
+        named_at = named_header(rows, columns)
+        at = first_full_row(rows) if named_at is None else named_at
+        layout, widths = _Layout(separator, rows[at], texts[:at], texts[at]), [len(row) for row in rows[at:] if row]
+        if named_at is not None:
+            named.append(layout)
+        elif len(layout.header) > 1 and 2 * widths.count(len(layout.header)) > len(widths):
+            grids.append(layout)
+        else:
+            others.append(layout)
     # Under a wrong separator, a row of data can pass for a header, but only further down.
-    first = min(len(layout.title) for layout in named or unnamed)
-    near_the_top = [layout for layout in named if len(layout.title) <= first + 2] or unnamed
+    if not named:
+        return min(grids, key=lambda layout: (len(layout.title), -len(layout.header))) if grids else others[0]
+    first = min(len(layout.title) for layout in named)
+    near_the_top = [layout for layout in named if len(layout.title) <= first + 2]
     return max(near_the_top, key=lambda layout: (len(layout.header), -len(layout.title)))
 
 

@@ -10,7 +10,9 @@ FORMATS = {
     ".json.gz": "json",
     ".parquet": "parquet",
     ".csv": "csv",
+    ".csv.gz": "csv",
     ".tsv": "tsv",
+    ".tsv.gz": "tsv",
     ".xlsx": "xlsx",
     ".txt": "txt",
 }

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hf_guard.readers.archives import lines_of
 from hf_guard.readers.chat import CHAT_COLUMNS, TRAINED_COLUMNS
+from hf_guard.readers.formats import format_of
 from hf_guard.readers.header import plain
 from hf_guard.readers.json_text import LEFT_OUT, rewritten, values_in
 from hf_guard.readers.records import Piece, Record, Records
@@ -31,11 +31,16 @@ class _Layout(NamedTuple):
 
 def open_json(path: Path, columns: Sequence[str]) -> Records:
     """A file of several values is streamed, whatever its name. `columns` help to tell how one value holds rows."""
-    first_values = list(islice((value for _, _, value in values_in(path) if value is not None), 2))
-    if len(first_values) != 1:
+    stretches, values = [], []
+    for _, text, value in values_in(path):
+        stretches.append((text, value))
+        values += [] if value is None else [value]
+        if len(values) > 1:
+            break
+    if len(values) != 1:
         total = None if path.suffix.lower() == ".gz" else sum(1 for _ in lines_of(path))
         return Records(str(path), total, partial(_lines, path), ["jsonl"])
-    [whole] = first_values
+    [whole] = values
     layout = _layout(whole, path, columns)
     numbered = enumerate(layout.items, 0 if layout.has_wrapper else 1)
     records = [_record(number, item, path) for number, item in numbered if item is not None]
@@ -46,8 +51,7 @@ def open_json(path: Path, columns: Sequence[str]) -> Records:
         return "" if whole_again is LEFT_OUT else rewritten(text, whole, whole_again)
 
     pieces = [
-        Piece(text) if value is None else Piece(text, records, partial(rewrite, text))
-        for _, text, value in values_in(path)
+        Piece(text) if value is None else Piece(text, records, partial(rewrite, text)) for text, value in stretches
     ]
     return Records(str(path), len(records), lambda: pieces, ["json"], layout.has_header)
 
@@ -93,14 +97,16 @@ def _layout_of_object(whole: dict[str, Any], path: Path, columns: Sequence[str])
         return _keyed(whole)
 
     wanted = [value for name, value in whole.items() if _names_one([name], columns)]
+    is_a_row = any(not isinstance(value, list) or _is_chat(value) for value in wanted)
+    if is_a_row and format_of(path) == "jsonl":
+        return _one_row(whole)
     if any(map(_is_a_column, wanted)):
         return _in_columns(whole, path)
 
     lists = [name for name, value in whole.items() if _holds_rows(name, value, len(whole) == 1, columns)]
-    is_a_row = any(not isinstance(value, list) or _is_chat(value) for value in wanted)
     if not lists and not wanted and all(isinstance(value, list) for value in values) and any(map(_is_a_column, values)):
         return _in_columns(whole, path)
-    if not lists or (is_a_row and not path.name.lower().endswith((".json", ".json.gz"))):
+    if not lists:
         return _one_row(whole)
     if is_a_row:
         raise ValueError(

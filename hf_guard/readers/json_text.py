@@ -14,6 +14,7 @@ from hf_guard.readers.archives import lines_of
 LEFT_OUT = object()
 """In a changed value, stands for an entry that is to go."""
 _DEEPEST = 100
+_UNREADABLE = (ValueError, KeyError, ArithmeticError, RecursionError)
 _NOT_SPACE = re.compile(r"\S")
 _FIRST_COMMA = re.compile(r"\A\s*,")
 _TOKEN = re.compile(r'([\s,:]*)("(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\]}]+)')
@@ -45,8 +46,10 @@ def values_in(path: Path) -> Iterator[tuple[int, str, Any]]:
     for number, line in enumerate(lines, 1):
         try:
             value = None if line.isspace() else _DECODER.decode(line)
-        except (ValueError, KeyError, ArithmeticError, RecursionError):
+        except json.JSONDecodeError:
             yield from _values_across_lines(chain([line], lines), number, path)
+        except _UNREADABLE as error:
+            raise _refusal(error, number, path) from None
         else:
             yield number, line, _checked(value, line, number, path)
 
@@ -67,13 +70,17 @@ def _values_across_lines(lines: Iterator[str], line: int, path: Path) -> Iterato
             value, end = _DECODER.raw_decode(text, _after_space(text, start))
         except json.JSONDecodeError as error:
             raise ValueError(_syntax_message(error, path, lines_above, line)) from None
-        except KeyError:
-            raise ValueError(f"The value on line {line} of {path} has a key twice in one object. Remove one.") from None
-        except (ValueError, ArithmeticError, RecursionError):
-            raise ValueError(f"Line {line} of {path} nests too deeply, or has too long a number. Mend it.") from None
+        except _UNREADABLE as error:
+            raise _refusal(error, line, path) from None
         stored = text[start : _after_space(text, end)]
         yield line, stored, _checked(value, stored, line, path)
         line, start = line + stored.count("\n"), start + len(stored)
+
+
+def _refusal(error: Exception, line: int, path: Path) -> ValueError:
+    if isinstance(error, KeyError):
+        return ValueError(f"The value on line {line} of {path} has a key twice in one object. Remove one.")
+    return ValueError(f"Line {line} of {path} nests too deeply, or has too long a number. Mend it.")
 
 
 def _after_space(text: str, at: int) -> int:
@@ -111,20 +118,32 @@ def _entries(value: Any) -> list[tuple[Any, ...]]:
 
 def rewritten(text: str, old: Any, new: Any) -> str:
     """`text`, which holds `old`, with only those keys and values written again that differ in `new`."""
-    tokens = _TOKEN.finditer(text)
+    done = 0
+
+    def take() -> tuple[str, str]:
+        """The next token, after the spaces and separators before it."""
+        nonlocal done
+        found = next(_TOKEN.finditer(text, done))
+        done = found.end()
+        return found[1], found[2]
 
     def rewrite(old: Any, new: Any) -> str:
-        gap, token = next(tokens).groups()
+        nonlocal done
+        gap, token = take()
         if not isinstance(old, dict | list):
             return gap + (token if new == old else _spelt_like(token, new))
+        if new == old:
+            start = done - 1
+            _, done = _DECODER.raw_decode(text, start)
+            return gap + text[start:done]
         entries = []
         for old_entry, new_entry in zip(_entries(old), _entries(new), strict=True):
             is_kept = new_entry[-1] is not LEFT_OUT
             entry = "".join(map(rewrite, old_entry, new_entry if is_kept else old_entry))
             entries.append(entry if is_kept else "")
-        return gap + token + _FIRST_COMMA.sub("", "".join(entries)) + next(tokens)[0]
+        return gap + token + _FIRST_COMMA.sub("", "".join(entries)) + "".join(take())
 
-    return rewrite(old, new) + text[len(text.rstrip()) :]
+    return rewrite(old, new) + text[done:]
 
 
 def _spelt_like(token: str, value: Any) -> str:

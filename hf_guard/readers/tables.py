@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,6 +98,7 @@ def read_table(
     `column` may be several names, by any of which the header is found. With no `split`, all of a folder is read.
     """
     columns = [column] if isinstance(column, str) else list(column)
+    columns += CHAT_COLUMNS if columns[0] in ("text", "prompt") else ()
     if Path(source).is_file():
         check_size(Path(source))
     files, numbers, rows, size = [], [], [], 0
@@ -104,10 +106,10 @@ def read_table(
         skipped = []
         for record in part:
             if (size := size + len(str(record.content))) > MAX_FILE_BYTES:
-                raise too_large(source)
+                raise ValueError(f"{too_large(source)} Of a Hub data set, take a part, as in --split 'train[:1%]'.")
             if not record.is_row:
                 skipped += [record.number] if record.number and part.has_header else []
-            elif any(map(_is_filled, (row := _row(record, part, columns[0])).values())):
+            elif any(map(_is_filled, (row := _row(record, part, columns)).values())):
                 files.append(part.source)
                 numbers.append(record.number)
                 rows.append(row)
@@ -121,10 +123,10 @@ def read_table(
     return Table(str(source), [blank | row for row in rows], numbers, files)
 
 
-def _row(record: Record, part: Records, column: str) -> dict[str, Any]:
+def _row(record: Record, part: Records, columns: Sequence[str]) -> dict[str, Any]:
     if not isinstance(record.content, dict):
-        is_chat = isinstance(record.content, list) and column in ("text", "prompt")
-        return {CHAT_COLUMNS[0] if is_chat else column: record.content}
+        for_chats = (name for name in columns if name in CHAT_COLUMNS and isinstance(record.content, list))
+        return {next(for_chats, columns[0]): record.content}
     if set(part.formats) <= {"csv", "tsv"}:
         return {name: _as_typed(cell) for name, cell in record.content.items()}
     return record.content
@@ -148,6 +150,14 @@ def _with_one_spelling(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         usual[name] = first_spellings.setdefault(plain(name), name)
     # A row that has both spellings keeps both.
     return [{name if usual[name] in row else usual[name]: cell for name, cell in row.items()} for row in rows]
+
+
+def check_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    """Refuse rows that `write_table` could not save, before costly work."""
+    if path.suffix.lower() == ".parquet":
+        from hf_guard.readers.arrow import inferred_table, write_parquet
+
+        write_parquet(os.devnull, inferred_table(rows).schema, [])
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_guard.files import MAX_FILE_BYTES
+from hf_guard.files import MAX_FILE_BYTES, check_size
 from hf_guard.logs import get_logger
 from hf_guard.readers.archives import check_archive, too_large
 from hf_guard.readers.header import (
@@ -17,6 +17,7 @@ from hf_guard.readers.header import (
     mark_units_and_totals,
     named_cells,
     named_header,
+    plain,
 )
 from hf_guard.readers.records import Piece, Record, Records
 
@@ -24,18 +25,24 @@ logger = get_logger(__name__)
 
 
 def open_workbook(path: Path, columns: Sequence[str]) -> list[Records]:
-    """Every sheet whose header has one of `columns` or a usual one. If none has, every sheet."""
+    """Every sheet whose header has one of `columns`. If none has, every sheet."""
+    check_size(path)
     check_archive(path, "an Excel workbook", most_markup=MAX_FILE_BYTES)
     try:
         sheets = _cells(path, formulas=False)
         _warn_of_bare_formulas(path, sheets)
     except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, OSError):
         raise ValueError(f"{path} is damaged or not an Excel workbook. Save it again as .xlsx.") from None
-    tops = {title: rows[:TITLE_ROWS] for title, rows in sheets.items() if any(map(any, rows))}
-    headers = {title: at for title, top in tops.items() if (at := named_header(top, columns)) is not None}
-    headers = headers or {title: first_full_row(top) for title, top in tops.items()}
-    if skipped := [title for title in tops if title not in headers]:
-        logger.warning("Skipping the sheets %s of %s, which have no column of texts.", skipped, path)
+    headers = {}
+    for title, rows in sheets.items():
+        if any(map(any, rows)):
+            at = named_header(rows[:TITLE_ROWS], columns)
+            headers[title] = first_full_row(rows[:TITLE_ROWS]) if at is None else at
+    wanted = set(map(plain, columns))
+    skipped = [title for title, at in headers.items() if wanted.isdisjoint(map(plain, sheets[title][at]))]
+    if 0 < len(skipped) < len(headers):
+        logger.warning("Skipping the sheets %s of %s, which have no column %r.", skipped, path, columns[0])
+        headers = {title: at for title, at in headers.items() if title not in skipped}
     return [
         _sheet(f"{path} (sheet {title!r})" if len(sheets) > 1 else str(path), sheets[title], at, columns)
         for title, at in headers.items()

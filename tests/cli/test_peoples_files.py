@@ -61,6 +61,22 @@ def test_score_reads_every_file_of_a_folder(run, model_folder):
     assert read_table("scores.csv", "text").texts("text") == ["A first text.", "A second text."]
 
 
+def test_score_joins_a_question_its_choices_and_its_answer(run, model_folder):
+    row = {"question": "Which is a river?", "choices": ["The Nile", "The Alps"], "answer": 0}
+    Path("a.jsonl").write_text(json.dumps(row))
+    Path("b.jsonl").write_text(json.dumps({"text": "Which is a river?\nThe Nile\nThe Alps\n0"}))
+    run("score", "a.jsonl", "--model", model_folder, "-o", "c.jsonl", *(f"--column={name}" for name in row))
+    run("score", "b.jsonl", "--model", model_folder, "-o", "d.jsonl")
+    joined, whole = (json.loads(Path(name).read_text()) for name in ("c.jsonl", "d.jsonl"))
+    assert joined == row | {"min_k_prob": whole["min_k_prob"]}
+
+
+def test_score_refuses_rows_that_parquet_cannot_hold_before_it_loads_a_model(run):
+    Path("a.jsonl").write_text('{"text": "a", "id": 1}\n{"text": "b", "id": "private"}')
+    printed = run("score", "a.jsonl", "--model", "no/such", "-o", "b.parquet", status=1)
+    assert "'id' has values of different types" in printed and "private" not in printed
+
+
 def test_watermark_detect_reads_markdown_and_mark_names_what_it_cannot(run):
     golden = json.loads((KEYS / "golden.json").read_text())["cater"]["marked"]
     Path("marked.md").write_text(golden, encoding="utf-8")

@@ -38,6 +38,13 @@ def test_an_input_is_never_replaced(run, command):
     assert (Path("set/a.jsonl").read_text(), Path("book.html").read_text()) == (ROW, "<p>It was a cold day.</p>")
 
 
+def test_a_file_that_appears_while_a_command_works_is_kept(run, model_folder, monkeypatch):
+    Path("d.jsonl").write_text(ROW)
+    monkeypatch.setattr("hf_guard.cli.score.ask_before_sending", lambda *_, **__: Path("scores.csv").write_text("mine"))
+    assert "add --replace" in run("score", "d.jsonl", "--model", model_folder, status=1)
+    assert Path("scores.csv").read_text() == "mine"
+
+
 def test_replace_does_not_reach_a_key(run):
     Path("d.jsonl").write_text(ROW)
     shutil.copy(tiny.SAMPLES / "v1/ginsew.key", "k.jsonl")

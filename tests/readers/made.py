@@ -6,7 +6,7 @@ import zipfile
 import docx
 from docx.oxml import parse_xml
 from pypdf import PdfWriter
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+from pypdf.generic import ArrayObject, DecodedStreamObject, DictionaryObject, NameObject, NumberObject
 
 WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
@@ -24,8 +24,11 @@ def column(lines, x=72, top=700, size=10):
 PICTURE = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q"
 
 
-def write_pdf(path, pages, meanings=None):
-    """Each page is a list of operators. `meanings` are the characters that the font says some of its glyphs show."""
+def write_pdf(path, pages, meanings=None, form=""):
+    """Each page is a list of operators. `meanings` are the characters that the font says some of its glyphs show.
+
+    `form` are the operators that `/Page Do` draws.
+    """
 
     def stream(content):
         made = DecodedStreamObject()
@@ -42,9 +45,13 @@ def write_pdf(path, pages, meanings=None):
         pairs = [f"<{ord(glyph):02x}> <{text.encode('utf-16-be').hex()}>" for glyph, text in meanings.items()]
         table = stream(f"begincmap {len(pairs)} beginbfchar {' '.join(pairs)} endbfchar endcmap")
         font[NameObject("/ToUnicode")] = writer._add_object(table)
+    drawn = stream(form)
+    size = ArrayObject(map(NumberObject, (0, 0, 612, 792)))
+    drawn.update(dictionary(Subtype="Form", BBox=size, Resources=dictionary(Font=dictionary(F=font))))
+    forms = dictionary(Page=writer._add_object(drawn))
     for operators in pages:
         page = writer.add_blank_page(612, 792)
-        page[NameObject("/Resources")] = dictionary(Font=dictionary(F=font))
+        page[NameObject("/Resources")] = dictionary(Font=dictionary(F=font), XObject=forms)
         page[NameObject("/Contents")] = writer._add_object(stream("\n".join(operators)))
     writer.write(path)
     return path

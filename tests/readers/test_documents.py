@@ -1,4 +1,5 @@
 import html
+import json
 import random
 import re
 import unicodedata
@@ -216,6 +217,31 @@ def test_a_named_file_is_plain_text_under_any_name(tmp_path, name):
 def test_a_named_file_that_is_no_plain_text_is_refused(tmp_path, name, content, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path / name, content)
+
+
+@pytest.mark.parametrize("name", ["key.txt", "key.md", "key.html", "key"])
+@pytest.mark.parametrize("is_reformatted", [False, True])
+def test_a_key_is_no_document_or_table_under_any_name(tmp_path, name, is_reformatted):
+    text = (tiny.SAMPLES / "v1" / "ginsew.key").read_text()
+    (tmp_path / name).write_text(json.dumps(dict(reversed(json.loads(text).items()))) if is_reformatted else text)
+    for reader in (read_document, lambda path: read_table(path, "text")):
+        with pytest.raises(ValueError, match="is a key"):
+            reader(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "shown"),
+    [
+        ('<w:sym w:font="Symbol" w:char="F06D"/>', "\u03bc"),
+        ('<w:sym w:font="Symbol" w:char="00B1"/>', "\u00b1"),
+        ('<w:sym w:font="Arial" w:char="00B5"/>', "\u00b5"),
+        ('<w:sym w:font="Wingdings" w:char="F04A"/>', ""),
+        ('<w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr><w:t>D\uf06d</w:t>', "\u0394\u03bc"),
+    ],
+)
+def test_words_symbols_are_read_as_they_are_shown(tmp_path, symbol, shown):
+    path = write_docx(tmp_path / "a.docx", [f"{run('40 ')}<w:r>{symbol}</w:r>{run('m')}"])
+    assert read_document(path) == f"40 {shown}m"
 
 
 def test_wrapped_chinese_reads_as_unwrapped(tmp_path):

@@ -112,6 +112,23 @@ def test_heads_and_page_numbers_go_and_a_word_goes_on_overleaf(read):
     assert read(*pages) == " ".join(line for body in bodies for line in body).replace("- ", "")
 
 
+def test_chapter_heads_with_the_pages_number_go_though_no_gap_sets_them_off(read):
+    words = ["river", "sea", "home", "later", "storm", "calm", "port"]
+    bodies = [[f"The {word} comes first", f"and the {word} comes last."] for word in words]
+    heads = [f"{at} The {word}" if at % 2 else f"The {word} {at}" for at, word in enumerate(words, 11)]
+    pages = [column([head, *body]) for head, body in zip(heads, bodies, strict=True)]
+    assert read(*pages) == " ".join(line for body in bodies for line in body)
+
+
+@pytest.mark.parametrize("as_form", [False, True])
+@pytest.mark.parametrize("shift", [0, -200])
+def test_a_page_that_is_placed_twice_and_clipped_to_each_half_is_read_once(tmp_path, as_form, shift):
+    content = "\n".join(column(LINES))
+    placed = "/Page Do" if as_form else content
+    halves = [f"q 0 685 612 100 re W n {placed} Q", f"q 1 0 0 1 0 {shift} cm 0 0 612 685 re W n {placed} Q"]
+    assert read_document(write_pdf(tmp_path / "a.pdf", [halves], form=content)) == PROSE
+
+
 def test_refrains_years_and_chapter_headings_stay(read):
     pages = [[f"Chapter {3 * at}", f"{word} comes first,", f"and {word} last."] for at, word in enumerate("abcdefghi")]
     pages[1:3] = [[*page, "But winter and rough weather"] for page in pages[1:3]]

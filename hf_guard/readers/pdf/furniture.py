@@ -93,7 +93,9 @@ def bodies(pages: Sequence[Page]) -> Iterator[str]:
             return True
         # A head that changes with the chapter is on a page nearby too, or carries the page's number.
         is_a_sentence = _SENTENCE_END.search(row.text) and not row.text.isupper()
-        return row.is_set_off and (is_numbered or (bool(twins) and not is_a_sentence))
+        if row.is_set_off:
+            return is_numbered or (bool(twins) and not is_a_sentence)
+        return is_numbered and len(row.text) <= _LONGEST_HEAD and not is_a_sentence
 
     for at, page in enumerate(pages):
         furniture = [row for row in page.large if is_on_most_pages(row) or row.text.isupper()]

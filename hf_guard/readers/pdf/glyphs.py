@@ -12,6 +12,7 @@ import pypdfium2
 from pypdfium2 import raw as pdfium
 
 from hf_guard.prose import is_unspaced
+from hf_guard.readers.pdf.clipping import is_shown, windows_of
 
 MAX_GLYPHS = 200_000
 ACCENTS = {
@@ -88,9 +89,10 @@ def usual_size(glyphs: list[Glyph]) -> float:
 
 
 def _glyphs_by_direction(page: pypdfium2.PdfPage) -> dict[int, list[Glyph]]:
-    """By quarter turns. What lies outside the page, such as a printer's slug, is left out."""
+    """By quarter turns. What lies outside the page, such as a printer's slug, or is clipped away is left out."""
     page_left, page_bottom, page_right, page_top = page.get_bbox()
     _widen_undrawn_text(page)
+    windows = windows_of(page)
     text_page = page.get_textpage()
     if (count := text_page.count_chars()) > MAX_GLYPHS:
         raise OverflowError(f"{count:,} characters, and the limit for a page is {MAX_GLYPHS:,}")
@@ -113,6 +115,8 @@ def _glyphs_by_direction(page: pypdfium2.PdfPage) -> dict[int, list[Glyph]]:
         ):
             continue
         run = bytes(pdfium.FPDFText_GetTextObject(handle, index))  # its address
+        if run in windows and not is_shown(box, windows[run]):
+            continue
         if run != last_run:
             last, last_run, setting = None, run, _setting(handle, index, box, x.value, y.value)
         if setting is None:
