@@ -21,6 +21,7 @@ from hf_guard.readers.streams import open_parts
 logger = get_logger(__name__)
 
 WRITABLE = (".csv", ".jsonl", ".parquet")
+_MOST_LISTED = 20
 _LABELS = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
 
 
@@ -47,7 +48,10 @@ class Table:
 
     def values(self, column: str) -> list[Any]:
         if (name := self.find(column)) is None:
-            raise ValueError(f"{self.source} has no column {column!r}. Name one of {list(self.rows[0])}.")
+            # With no header, the names are the first row's cells, so only single words are quoted.
+            names = [name for name in self.rows[0] if name.isidentifier()][:_MOST_LISTED]
+            fix = f"Name one, such as one of {names}" if names else "Name one with --column"
+            raise ValueError(f"{self.source} has no column {column!r}. {fix}, or add a header.")
         return [row[name] for row in self.rows]
 
     def place(self, row: int, column: str) -> str:

@@ -91,6 +91,12 @@ def test_the_first_line_is_the_header(tmp_path, content, rows):
         read_table(path, "text").texts("text")
 
 
+def test_a_first_row_that_was_taken_for_a_header_is_not_quoted(tmp_path):
+    with pytest.raises(ValueError, match="add a header") as error:
+        read_table(saved(tmp_path, "a.csv", "Call Ann Lee,ann@mail.example\nHi,b\n"), "text").texts("text")
+    assert "Ann" not in str(error.value) and "@" not in str(error.value)
+
+
 def test_what_is_no_row_is_still_a_record(tmp_path):
     path = saved(tmp_path, "a.csv", "For Ann\n\ntext;words\n;(count)\nHi;1\ntotal;1\n")
     assert [(record.number, record.is_row) for record in open_records(path)] == [(1, 0), (4, 0), (5, 1), (6, 0)]
