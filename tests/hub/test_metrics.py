@@ -86,6 +86,7 @@ def test_a_combination_takes_labels_and_needs_no_paraphrases(tokenizer):
 
 
 def test_processes_pool_their_texts_and_labels(tmp_path, model, tokenizer):
+    pytest.importorskip("evaluate", "0.4.6", reason="in 0.4.1, its own lock between processes fails")
     shared = {"num_process": 2, "cache_dir": tmp_path, "model": model, "tokenizer": tokenizer}
     metrics = [evaluate.load("hf_guard/min_k_prob", process_id=rank, **shared) for rank in range(2)]
 

@@ -180,6 +180,7 @@ def test_prompt_lookup_keeps_its_speed_up(model, options):
 
 
 def test_an_assistant_may_have_another_tokenizer(model, tokenizer):
+    pytest.importorskip("transformers", "5.17", reason="in 5.6, this fails with no processor too")
     small = tiny.train_tokenizer(tiny.paragraphs()[:30], size=400)
     assisted = {"assistant_model": tiny.model(vocab_size=400), "tokenizer": tokenizer, "assistant_tokenizer": small}
     write = partial(model.generate, **tokenizer("The value of", return_tensors="pt"), max_new_tokens=4)
