@@ -50,8 +50,12 @@ class NarrowTensor(Tensor):
 
 def _times(inputs: Tensor, weight: Tensor) -> Tensor:
     """`inputs @ weight` in float32, a block of columns at a time."""
-    blocks = weight.split(max(1, _NUMBERS_PER_BLOCK // len(weight)), dim=1)
-    return torch.cat([inputs @ block.float() for block in blocks], dim=1)
+    columns = max(1, _NUMBERS_PER_BLOCK // len(weight))
+    product = inputs.new_empty(len(inputs), weight.shape[1])
+    widened = torch.empty_like(weight[:, :columns], dtype=torch.float32)  # one for all blocks, or the heap would grow
+    for block, result in zip(weight.split(columns, dim=1), product.split(columns, dim=1), strict=True):
+        result.copy_(inputs @ widened[:, : block.shape[1]].copy_(block))
+    return product
 
 
 def compute_in_float32(model: torch.nn.Module) -> None:
