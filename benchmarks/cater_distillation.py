@@ -2,7 +2,7 @@
 
 pythia-70m answers 4,000 prompts with 32 tokens each. The key is fitted to those answers, and `watermark_text` marks
 them. A pythia-70m student trains on them for one epoch, and is asked 3,000 new prompts. Name arms as SHIFT:KEY, where
-a SHIFT of "always" is `order=0`. Key 0 is for tuning, and is not reported.
+a SHIFT of "always" is `order=0`. Keys below 4 are for tuning, and are not reported.
 """
 
 from functools import partial
@@ -15,7 +15,7 @@ from hf_guard import detect_distillation, detect_watermark, watermark_text
 from hf_guard.watermark.cater.lexicon import synonym_sets
 from hf_guard.watermark.defaults import CATER_SHIFT
 
-DEFAULT = str(CATER_SHIFT)
+DEFAULT = f"{CATER_SHIFT:g}"
 ANSWERS, PROBES, TOKENS, LEARNING_RATE = 4000, 3000, 32, 5e-5
 
 
@@ -54,7 +54,6 @@ def run(folder, shift, number):
     result = detect_distillation(lambda _: replies, key, probes)
     return {
         "shift": frequency_shift(answers, key),
-        "shift_unconditional": frequency_shift(answers, key_for(answers, "always", number)),
         "teacher": figures(detect_watermark(marked, key, prompts=prompts)),
         "alone": figures(result) | {"uses": result.num_samples},
     }
@@ -62,7 +61,7 @@ def run(folder, shift, number):
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("arms", nargs="*", default=["0.5:1", "0.5:2", "1:1"])
+    arguments.add_argument("arms", nargs="*", default=["1:4", "1:5", "0.5:4"])
     chosen = arguments.parse_args()
     for shift, number in (arm.split(":") for arm in chosen.arms):
         saved(f"cater/student-{shift}-{number}", partial(run, chosen.wikitext, shift, number))

@@ -10,15 +10,12 @@ from collections import Counter
 
 import numpy as np
 from common import RESULTS, articles, parser, saved
-from transformers import AutoTokenizer
 
 from hf_guard import WatermarkKey, detect_watermark, watermark_text
 from hf_guard.backends.local.model import LocalModel
 from hf_guard.watermark.cater.lexicon import fits_after, shipped_lines
 from hf_guard.watermark.cater.scheme import Cater
 from hf_guard.watermark.defaults import CATER_SHIFT
-from hf_guard.watermark.key import unlock
-from hf_guard.watermark.vocabulary import serialize
 
 OWNER, JUDGE = "EleutherAI/pythia-70m", "distilbert/distilgpt2"
 
@@ -51,14 +48,6 @@ def frequency_shift(texts, key):
     return (before - after).total() / before.total()
 
 
-def same_sets(unconditional, key):
-    """The unconditional watermark, on only the sets that `key` marks."""
-    parameters = unlock(unconditional).parameters
-    pairs = zip(parameters["sets"], Cater.of(key)[0].parameters.sets, strict=True)
-    sets = [own | {"pool": own["pool"] if other["pool"] else []} for own, other in pairs]
-    return WatermarkKey("cater", {**parameters, "sets": sets}, serialize(AutoTokenizer.from_pretrained(OWNER)), None)
-
-
 def perplexity(judge, texts):
     """Per word, since a synonym may have another number of tokens."""
     total = sum(row.sum() for row in judge.read(judge.encode(texts)))
@@ -86,7 +75,7 @@ def blind_spots(texts, key):
     return {"places": places, "error_rate": wrong / places}
 
 
-def run(number, key, unconditional, held_out):
+def run(number, key, held_out):
     key, sample = with_secret(key, number), random.Random(number).sample(held_out, 400)
     marked = [watermark_text(text, key) for text in sample]
     result = detect_watermark(marked, key)
@@ -96,8 +85,6 @@ def run(number, key, unconditional, held_out):
         "p": result.p_value,
         "uses": result.num_samples,
         "shift": frequency_shift(held_out, key),
-        "shift_unconditional": frequency_shift(held_out, with_secret(unconditional, number)),
-        "shift_unconditional_same_sets": frequency_shift(held_out, with_secret(same_sets(unconditional, key), number)),
         "perplexity_ratio": perplexity(judge, marked[:200]) / perplexity(judge, sample[:200]),
     }
 
@@ -105,7 +92,7 @@ def run(number, key, unconditional, held_out):
 if __name__ == "__main__":
     folder = parser(__doc__).parse_args().wikitext
     corpus, held_out = paragraphs(folder, "valid"), paragraphs(folder, "test")
-    key, unconditional = fitted("wikitext", corpus, shift=CATER_SHIFT), fitted("unconditional", corpus, order=0)
-    for number in (4, 5, 6):  # `min_uses` was tuned on keys 1 to 3
-        saved(f"cater/text-{number}", lambda number=number: run(number, key, unconditional, held_out))
+    key = fitted("wikitext", corpus, shift=CATER_SHIFT)
+    for number in (4, 5, 6):  # keys 1 to 3 are for tuning
+        saved(f"cater/text-{number}", lambda number=number: run(number, key, held_out))
     saved("cater/blind-spots", lambda: blind_spots(held_out, key))

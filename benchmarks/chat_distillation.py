@@ -2,7 +2,7 @@
 
 SmolLM2-135M-Instruct answers 1,200 requests at temperature 0.7 and top-p 0.9, with up to 40 tokens. pythia-70m trains
 on those answers for one epoch, and is asked 2,000 new requests. Name arms as MARK:KEY:THIEF, or as MARK:KEY for the
-quality of the served answers alone. GINSEW's keys 1 and 7 are for tuning, and are not reported.
+quality of the served answers alone. GINSEW's keys below 10 are for tuning, and are not reported.
 """
 
 import functools
@@ -17,7 +17,7 @@ from chat_prompts import chat_prompts
 from common import RESULTS, articles, figures, parser, saved
 from rival_watermarks import GreenList, SynthID
 from students import load_teacher, new_student, sample, teach
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, LogitsProcessorList, SuppressTokensLogitsProcessor
 
 from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_distillation, detect_watermark
 from hf_guard.files import digest
@@ -37,8 +37,8 @@ PARAPHRASE_EXAMPLE = [
     ("assistant", "An evening stroll is popular as a way of unwinding once the working day is over."),
 ]
 FEW_PROBES, PUSH_BACK = 200, 1.0
-ARMS = """none:0 ginsew:2 ginsew:3 ginsew:4 ginsew:5 ginsew:6 green-list:1 ginsew:2:direct ginsew:3:direct
-ginsew:2:tenth ginsew:3:tenth green-list:1:direct ginsew:2:paraphrase ginsew:2:further ginsew:2:push-back"""
+ARMS = """ginsew:10:direct ginsew:11:direct ginsew:10:tenth ginsew:11:tenth ginsew:10:paraphrase ginsew:11:paraphrase
+ginsew:10:further ginsew:10:push-back none:0 ginsew:10 ginsew:11 green-list:1 green-list:1:direct"""
 
 
 def key_for(number):
@@ -49,16 +49,19 @@ def rival(mark, number):
     return RIVALS[mark](AutoTokenizer.from_pretrained(TEACHER), number)
 
 
-def answer(requests, mark, number, tokens=TOKENS):
+def as_chats(requests):
+    chats = [[{"role": "user", "content": request}] for request in requests]
+    return AutoTokenizer.from_pretrained(TEACHER).apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
+
+
+def answer(requests, mark, number, tokens=TOKENS, *, may_end=True):
     """GINSEW runs before temperature and top-p, as it does under `generate` and in vLLM."""
     model, tokenizer = load_teacher(TEACHER)
-    chats = [[{"role": "user", "content": request}] for request in requests]
-    prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
-    processor = GINSEWLogitsProcessor(key_for(number), top_k=50, **SAMPLING) if mark == "ginsew" else None
-    reweigh = rival(mark, number) if mark in RIVALS else None
-    return sample(
-        model, tokenizer, prompts, tokens=tokens, seed=number, processor=processor, reweigh=reweigh, **SAMPLING
-    )
+    processor = LogitsProcessorList([] if may_end else [SuppressTokensLogitsProcessor(tokenizer.all_special_ids)])
+    if mark == "ginsew":
+        processor.append(GINSEWLogitsProcessor(key_for(number), top_k=50, **SAMPLING))
+    options = {"processor": processor, "reweigh": rival(mark, number) if mark in RIVALS else None}
+    return sample(model, tokenizer, as_chats(requests), tokens=tokens, seed=number, **options, **SAMPLING)
 
 
 def served(mark, number):
@@ -173,7 +176,7 @@ def run(folder, mark, number, thief=None):
         found = probe(said, key, count, unmarked_answers=unmarked())
         result[f"unmarked-{count}"] = figures(found) | {name: found.details[name] for name in ("word_z", "context_z")}
         result[f"alone-{count}"] = figures(probe(said, key, count))
-    if (number, thief) == (2, "direct"):
+    if (number, thief) == (10, "direct"):
         found.save(RESULTS / "student.json")
     if thief == "paraphrase":
         result["word_pairs_kept"] = word_pairs_kept(stolen, paraphrased(stolen))

@@ -119,35 +119,3 @@ def _tasks():
 
 
 TASKS = list(_tasks())
-
-# Model-written: a question, its answer, and a wrong one.
-_FACTS = """What colour is a ripe banana?|yellow|purple
-What colour is fresh grass?|green|orange
-What do bees make?|honey|milk
-Which animal barks?|dog|horse
-What do we get from cows to drink?|milk|juice
-Which organ pumps blood?|heart|liver
-Which gas do we need to breathe?|oxygen|helium
-What is frozen water called?|ice|steam
-Which season comes after winter?|spring|autumn
-What do caterpillars turn into?|butterflies|spiders
-Which animal has a trunk?|elephant|tiger
-What is paper made from?|wood|sand"""
-
-
-def _word_tasks():
-    for row, line in enumerate(_FACTS.splitlines()):
-        question, right, wrong = line.split("|")
-        yield Task(f"{question} Answer in one sentence.", partial(has, f"{right}s?"))
-        guess, verdict = (right, "Yes") if row % 2 else (wrong, "No")
-        yield Task(f"{question} Is the answer {guess}? Say yes or no.", partial(has, verdict))
-        first, second = (right, wrong) if row % 2 else (wrong, right)
-        yield Task(f"{question} Is it {first} or {second}?", partial(names_first, right, wrong))
-
-
-def names_first(right, wrong, answer):
-    found = re.search(rf"\b({right}|{wrong})", answer.lower())
-    return bool(found) and found[1] == right
-
-
-WORD_TASKS = list(_word_tasks())

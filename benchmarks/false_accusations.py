@@ -53,7 +53,7 @@ def sources(folder, are_text):
     """The prompts and outputs of an innocent writer, and of an innocent student."""
     if are_text:
         human = random.Random(0).sample(found := paragraphs(folder, "test"), len(found))
-        replies = chat.replies(folder, "ginsew", 2)
+        replies = chat.replies(folder, "ginsew", 10)
         return (["?"] * len(human), human), (chat.as_dialogue(chat.NEW_REQUESTS), replies)
     queries, probes = classifier.inputs(folder, "valid"), classifier.inputs(folder, "test")
     replies = classifier.word_count_student(queries, classifier.unmarked(folder, "valid"), probes)

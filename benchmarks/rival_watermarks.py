@@ -15,16 +15,16 @@ def _runs(tokenizer, answers, length):
 
 
 def _tests(hits, counts, chance):
-    """`hits`: `[runs, coins]`. Both p-values are normal approximations, over many thousands of runs.
+    """`hits`: `[runs, coins]`. The first two p-values are normal approximations, for many thousands of runs.
 
     `own` counts each run once, as transformers' detector can. `weighted` is our addition: a student shows a mark by
-    how often it uses a run, and GINSEW's test uses that too.
+    how often it uses a run, and GINSEW's test uses that too. `exact` is `own` with the binomial tail, for a short text.
     """
     excess, found = (hits.double() - chance).sum(1), {}
     for name, weights in {"own": torch.ones(len(counts)), "weighted": counts.log1p()}.items():
         z = float((weights * excess).sum() / (weights.square().sum() * hits.shape[1] * chance * (1 - chance)).sqrt())
         found[name] = {"z": z, "p": max(1e-300, stats.norm.sf(z))}
-    return found
+    return found | {"exact": {"p": float(stats.binom.sf(int(hits.sum()) - 1, hits.numel(), chance))}}
 
 
 class GreenList:

@@ -74,8 +74,7 @@ def sample(model, tokenizer, prompts, *, tokens, seed, temperature=1.0, top_p=1.
         for _ in range(tokens):
             logits = head(model.base_model(ids[:, read:], cache=cache).last_hidden_state[:, -1]).float()
             best, places = top_k(processor(ids, logits) if processor else logits, TOP_K)
-            best, order = best.sort(descending=True)
-            best, places = best / (temperature or 1e-6), places.gather(1, order)
+            best = best / (temperature or 1e-6)
             if top_p < 1:
                 best[best.softmax(1).cumsum(1) - best.softmax(1) >= top_p] = -torch.inf
             if reweigh:

@@ -8,7 +8,7 @@ import hf_guard
 paragraphs = [" ".join(text.split()) for topic in topics.values() for text in topic.split("\n\n")]
 texts = list(dict.fromkeys(paragraphs))
 
-key = hf_guard.WatermarkKey.for_cater("distilbert/distilgpt2", texts, min_uses=4)
+key = hf_guard.WatermarkKey.for_cater("distilbert/distilgpt2", texts)
 marked = [hf_guard.watermark_text(text, key) for text in texts]
 
 result = hf_guard.detect_watermark(marked, key)

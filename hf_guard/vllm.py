@@ -19,6 +19,7 @@ from transformers import AutoTokenizer
 
 from hf_guard.watermark.ginsew.marker import Marker, Request
 from hf_guard.watermark.ginsew.marking import SamplerSettings
+from hf_guard.watermark.ginsew.penalties import Penalties, PenaltySettings
 from hf_guard.watermark.ginsew.scheme import Ginsew
 from hf_guard.watermark.ginsew.words import RECENT_TOKENS
 from hf_guard.watermark.key import Key, customer_name
@@ -36,7 +37,8 @@ _UNMARKED_FIELDS = (
     "prompt_logprob_token_ids",
     "trace_decode_token_ids",
 )
-_NEARLY_GREEDY, _NEARLY_ONE_TOKEN = 0.2, 1.2
+KEPT_CUSTOMERS = 256
+"""So many have their tables ready, or as many as the server runs requests at once, if that is more."""
 
 
 def _interfaces() -> list[type]:
@@ -56,6 +58,9 @@ class _Running(NamedTuple):
     prompt: Sequence[int] = ()
     output: Sequence[int] = ()
     """vLLM's own list, which grows as it samples."""
+    penalties: PenaltySettings = PenaltySettings()
+    penalised_prompt: Tensor = torch.zeros(0, dtype=torch.int64)
+    """The prompt's distinct tokens, if the request has a penalty."""
 
     def recent(self) -> list[int]:
         """Filled up with -1, as where the prompt was given as embeddings."""
@@ -69,14 +74,15 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
     def __init__(self, vllm_config: Any, req_states: Any, is_pin_memory: bool | None = None) -> None:
         """The older interface passes the device as `req_states`."""
         _check_mode(vllm_config)
-        _switch("HF_GUARD_CUSTOMERS")  # a misspelt value stops the server now, and not each request later
         self._marks_greedy = not _switch("HF_GUARD_EXEMPT_GREEDY")
         is_newer = is_pin_memory is None
         self._states = req_states
         self._device = req_states.device if is_newer else req_states
-        self._marker = Marker(_load_key(vllm_config.model_config), self._device, min_p_first=True)
+        at_once = req_states.max_num_reqs if is_newer else vllm_config.scheduler_config.max_num_seqs
+        customers = max(KEPT_CUSTOMERS, at_once) if _switch("HF_GUARD_CUSTOMERS") else 0
+        self._marker = Marker(_load_key(vllm_config.model_config), self._device, min_p_first=True, customers=customers)
         self._running: dict[int, _Running] = {}
-        self._slots = [Request()] * (req_states.max_num_reqs if is_newer else 1)
+        self._slots = [Request()] * at_once
         self._seeds = [0] * len(self._slots)
         self.apply_staged_writes()
 
@@ -89,30 +95,19 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
 
     def apply(self, logits: Tensor, ctx: Any = None) -> Tensor:
         if ctx is None:
-            running = [self._running.get(row, _Running()) for row in range(len(logits))]
-            requests = [one.request for one in running]
-            rows = self._marker.as_tensor(requests)
-            recent = self._on_device([one.recent() for one in running])
-            seeds = self._on_device([one.seed for one in running])
-            positions = self._on_device([len(one.prompt) + len(one.output) for one in running])
-        else:
-            slots, positions = ctx.expanded_idx_mapping.long(), ctx.pos.long()
-            requests = [self._slots[slot] for slot in ctx.idx_mapping_np.tolist()]
-            rows, seeds = self._slot_rows[slots], self._slot_seeds[slots]
-            recent = self._recent_tokens(ctx)
-        uniforms = seeded_uniforms(seeds, positions)[:, None]
-        return self._marker.apply(logits, recent, rows, requests, uniforms, in_place=True)
+            return self._apply_by_row(logits)
+        slots = ctx.expanded_idx_mapping.long()
+        requests = [self._slots[slot] for slot in ctx.idx_mapping_np.tolist()]
+        uniforms = seeded_uniforms(self._slot_seeds[slots], ctx.pos.long())[:, None]
+        recent = self._recent_tokens(ctx)
+        return self._marker.apply(logits, recent, self._slot_rows[slots], requests, uniforms, in_place=True)
 
     def _request(self, params: Any, running: Iterable[Request]) -> Request:
-        """A temperature of 0 is greedy. So, nearly, are settings that leave sampling too little choice to mark."""
-        settings = SamplerSettings(params.temperature, max(0, params.top_k), params.top_p, params.min_p)
-        has_little_choice = settings.temperature * min(settings.top_p, 1 - settings.min_p) < _NEARLY_GREEDY
-        keeps_one = 0 < settings.top_k * settings.top_p < _NEARLY_ONE_TOKEN  # top-p is a share of the top k
-        request = Request(settings)
-        if settings.temperature == 0 or (self._marks_greedy and (has_little_choice or keeps_one)):
+        request = Request(SamplerSettings(params.temperature, max(0, params.top_k), params.top_p, params.min_p))
+        if params.temperature == 0 or params.top_k == 1:
             request = Request.greedy(marked=self._marks_greedy)
         if customer := _customer(params):
-            request = request._replace(table=self._marker.table_of(customer, running))
+            request = request._replace(table=self._marker.tables.row_of(customer, {one.table for one in running}))
         return request
 
     def _on_device(self, numbers: Sequence[Any]) -> Tensor:
@@ -121,6 +116,7 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
     # The newer interface.
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
+        self._slots[req_idx] = Request()  # the slot's last request has ended, so its customer may be idle
         self._slots[req_idx] = self._request(sampling_params, self._slots)
         self._seeds[req_idx] = _seed(sampling_params)
         return True
@@ -151,15 +147,34 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
         for row in batch_update.removed:
             self._running.pop(row, None)
         for row, params, prompt, output in batch_update.added:
+            self._running.pop(row, None)
             request = self._request(params, (one.request for one in self._running.values()))
-            if params.presence_penalty or params.frequency_penalty or params.repetition_penalty != 1:
-                request = request._replace(is_last=False)  # this interface applies penalties after the mark
-            self._running[row] = _Running(request, _seed(params), prompt or (), output)
+            penalties = PenaltySettings(params.repetition_penalty, params.presence_penalty, params.frequency_penalty)
+            penalised = _tokens((prompt or ()) if penalties != PenaltySettings() else ()).unique()
+            self._running[row] = _Running(request, _seed(params), prompt or (), output, penalties, penalised)
         for source, target, direction in batch_update.moved:
             moved, replaced = self._running.pop(source, _Running()), self._running.pop(target, _Running())
             self._running[target] = moved
             if direction.name == "SWAP":
                 self._running[source] = replaced
+
+    def _apply_by_row(self, logits: Tensor) -> Tensor:
+        """This interface applies penalties after the mark."""
+        running = [self._running.get(row, _Running()) for row in range(len(logits))]
+        requests = [one.request for one in running]
+        recent = self._on_device([one.recent() for one in running])
+        positions = self._on_device([len(one.prompt) + len(one.output) for one in running])
+        uniforms = seeded_uniforms(self._on_device([one.seed for one in running]), positions)[:, None]
+        step = recent, self._marker.as_tensor(requests), requests, uniforms
+        if all(one.penalties == PenaltySettings() for one in running):
+            return self._marker.apply(logits, *step, in_place=True)
+        prompts, outputs = [one.penalised_prompt for one in running], [_tokens(one.output) for one in running]
+        penalties = Penalties.of(logits, [one.penalties for one in running], prompts, outputs)
+        return penalties.undo(self._marker.apply(penalties.apply(logits), *step, in_place=True))
+
+
+def _tokens(ids: Sequence[int]) -> Tensor:
+    return torch.tensor(ids, dtype=torch.int64)
 
 
 def _seed(params: Any) -> int:
@@ -217,6 +232,12 @@ def _load_key(model_config: Any) -> Key:
 def _check_mode(vllm_config: Any) -> None:
     """Releases differ in which of these settings they have."""
     model_config = vllm_config.model_config
+    # vLLM writes its choice of front end here before it starts the engine. --grpc-port needs the Rust one.
+    if (os.environ.get("VLLM_USE_RUST_FRONTEND") or "0").strip() != "0":
+        raise ValueError(
+            "vLLM's Rust front end does not let a logits processor refuse a request, so a client could get unmarked "
+            "probabilities. Set VLLM_USE_RUST_FRONTEND=0, and leave --grpc-port out."
+        )
     if getattr(model_config, "is_diffusion", False):
         raise ValueError("A diffusion model's sampler calls no logits processor, so hf_guard cannot mark it.")
     if getattr(model_config, "enable_trace_replay", False):

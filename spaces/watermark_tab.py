@@ -28,7 +28,6 @@ PROMPTS = {
     "A report": "The report found that the new method",
     "History": "Historians have often argued that",
 }
-CATER_OPTIONS: dict[str, Any] = {"min_uses": 1}
 
 KeyOf = Callable[[Run], Any]
 
@@ -41,10 +40,10 @@ def _ginsew_parent() -> Any:
 
 @cache
 def start_fitting_cater() -> Future[Any]:
-    """The solver needs about a minute. It has a tokenizer of its own, so it takes no run's turn."""
+    """It has a tokenizer of its own, so it takes no run's turn."""
     texts, tokenizer = [*python_reference(), NEWSLETTER], AutoTokenizer.from_pretrained(MODEL)
     fit = hf_guard.WatermarkKey.for_cater
-    return ThreadPoolExecutor(1).submit(fit, MODEL, texts, tokenizer=tokenizer, **CATER_OPTIONS)
+    return ThreadPoolExecutor(1).submit(fit, MODEL, texts, tokenizer=tokenizer)
 
 
 def ginsew_key(run: Run) -> Any:
@@ -55,7 +54,7 @@ def ginsew_key(run: Run) -> Any:
 
 def cater_key(run: Run) -> Any:
     while not start_fitting_cater().done():
-        run.say("Preparing the synonyms, which takes a minute after the Space starts", pause=0.5)
+        run.say("Preparing the synonyms", pause=0.5)
     return start_fitting_cater().result().for_customer(run.visitor)
 
 
@@ -101,10 +100,13 @@ def in_plain_words(result: Any) -> str:
         return views.headline("Mark not detected", "Its words match your key no better than luck can explain.")
     if result.p_value is not None and result.p_value <= ALPHA:
         return views.headline("Too close to call", "Its words lean toward your key, but not enough to rule out luck.")
-    return views.headline(
-        "Too little text to tell",
-        f"No mark shows, but the test had only {result.num_samples:,} of the words that a key can choose to go on.",
-    )
+    reason = f"No mark shows, but the test had only {result.num_samples:,} of the words that a key can choose to go on."
+    return views.headline("Too little text to tell", reason + _length_needed(result))
+
+
+def _length_needed(result: Any) -> str:
+    words = result.details.get("words_to_show")
+    return f" A mark starts to show at about {words:,} words of such text." if words else ""
 
 
 def _how_rarely(p_value: float) -> str:
@@ -136,16 +138,19 @@ def exchange_synonyms(run: Run, text: str) -> str:
     key = cater_key(run)
     run.say("Choosing synonyms")
     marked = hf_guard.watermark_text(text, key)
+    run.say("Looking for the mark")
+    before = detect(text, key)
     if marked == text:
         reason = (
-            "This text has no word that your key would exchange, so it carries no mark. CATER needs longer English "
-            "text, with words such as \u201coften\u201d, \u201chuge\u201d or \u201ceveryone\u201d."
+            "Outside quotations and code, this text has no word that your key exchanges, such as \u201coften\u201d, "
+            "\u201chuge\u201d or \u201ceveryone\u201d."
         )
-        return views.headline("Nothing changed", reason)
+        if before.details["matches"]:
+            reason = "Each word that your key could exchange is already the one that it chooses."
+        return views.headline("Nothing changed", reason + _length_needed(before))
     pairs = zip(re.finditer(r"\w+", text), re.finditer(r"\w+", marked), strict=True)
     changes = [(old, new) for old, new in pairs if old[0] != new[0]]
-    run.say("Looking for the mark")
-    before, after = detect(text, key), detect(marked, key)
+    after = detect(marked, key)
     cards = {
         "Before": in_plain_words(before) + views.passage(text, [Mark(*old.span(), "original") for old, _ in changes]),
         "After": in_plain_words(after) + views.passage(marked, [Mark(*new.span(), "new") for _, new in changes]),

@@ -33,7 +33,6 @@ def main(model_folder, hold):
     help_desk.DETECTOR = find_names
     watermark_tab.load = lambda _: models.load(model_folder)
     watermark_tab.ANSWERS = 64  # few of its tokens are words
-    watermark_tab.CATER_OPTIONS = {"order": 0}  # which needs no solver
     hf_guard.paraphrase = lambda _, texts, **__: [[f"{start} {texts[0]}" for start in ("Well,", "Now,", "So,")]]
 
     # The same keys and samples in every run, and still another key for each visitor.

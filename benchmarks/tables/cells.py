@@ -14,9 +14,10 @@ UNPUBLISHED = (
     "gate/*-0.json",
     "answers/*",
     "reports/*",
-    "chat/ginsew-[17]*",
+    "chat/ginsew-?.json",
+    "chat/ginsew-?-*",
     "chat/none-1.json",
-    "cater/*-0.json",
+    "cater/*-[0-3].json",
     "cater/fit-*",
     "drw/*-0.json",
 )

@@ -16,7 +16,7 @@ def ginsew():
         "further": "All, and then as many unmarked answers",
         "push-back": "All; the thief then counts words and pushes back",
     }
-    runs = {tuple(name.split("-", 2)[1:]): run for name, run in results("chat/ginsew-[2-9]-*").items()}
+    runs = {tuple(name.split("-", 2)[1:]): run for name, run in results("chat/ginsew-1[01]-*").items()}
     for key, thief in sorted(runs, key=lambda arm: list(thieves).index(arm[1])):
         run = runs[key, thief]
         kept = f", keeping {run['word_pairs_kept']:.0%} of the word pairs" if "word_pairs_kept" in run else ""
@@ -37,18 +37,56 @@ def green_list():
         yield {"The green list's test": title, "2,000 probes": found(run[name])}
 
 
+def confident_answers():
+    run = result("chat/confident-answers")
+    titles = {
+        "none": "No mark",
+        "0.2.0": "Release 0.2.0: no guarantee",
+        "confident": "Confident tokens keep their probability",
+        "first": "And the first choice stays first",
+        "today": "**And fillers move: the layered mark**",
+        "ceiling": "That, and no token rises above 0.4",
+        "small moves": "That, and no token moves by over 0.2",
+        "no list": "That, without the list of words left alone",
+    }
+    for name, title in titles.items():
+        own = run["designs"][name]
+        yield {
+            "Mark": title,
+            "Largest move of a confident token": f"{own['largest_move']:.4f}",
+            "Confident first choice overtaken": f"{own['overtaken']:.1%}",
+            "Mean accuracy": f"{own['mean_accuracy']:.1%}",
+            "Worst key's": f"{own['worst_accuracy']:.1%}",
+            "Signal (z)": f"{own['z']:.1f}" if "z" in own else "",
+        }
+
+
+def one_answer():
+    tests = {
+        "GINSEW, p of 0.01 or less": ("ginsew", "within_alpha"),
+        "GINSEW, the verdict `detected`": ("ginsew", "detected"),
+        "SynthID, p of 0.01 or less": ("synthid", "within_alpha"),
+        "Green list, bias 2, p of 0.01 or less": ("green-list", "within_alpha"),
+    }
+    for title, (mark, count) in tests.items():
+        runs = results(f"one-answer/{mark}-*").values()
+        yield {"Test": title} | {
+            f"{words} words": " of ".join(str(sum(run[words][part] for run in runs)) for part in (count, "of"))
+            for words in ("50", "150", "400")
+        }
+
+
 def quality():
     every = results("chat/*")
     plain = every["none-0"]
-    marks = {"none-0": "No mark"} | {f"ginsew-{key}": f"GINSEW, key {key}" for key in range(2, 7)}
+    marks = {"none-0": "No mark"} | {f"ginsew-{key}": f"GINSEW, key {key}" for key in (10, 11)}
     for name, title in (marks | {"green-list-1": "Green list, bias 2"}).items():
-        run, tasks = every[name], None if "green" in name else every.get(f"accuracy-{name[-1]}")
+        run = every[name]
         yield {
             "Mark": title,
             "Perplexity": f"{run['perplexity']:.2f} \u00b1 {run['perplexity'] * run['error']:.2f}",
             "Against no mark": "" if run is plain else f"{run['perplexity'] / plain['perplexity'] - 1:+.1%}",
             "Repeated 4-grams": f"{run['repeated']:.2%}",
-            "Tasks right": f"{tasks['right']} of {tasks['of']}" if tasks else "",
         }
 
 
@@ -98,7 +136,6 @@ def cater_text():
             "400 marked paragraphs": found(run),
             "Perplexity": f"{run['perplexity_ratio'] - 1:+.2%}",
             "Shift in word counts": f"{run['shift']:.2%}",
-            "The same with `order=0`": f"{run['shift_unconditional']:.2%}",
         }
 
 
@@ -157,13 +194,11 @@ def innocents():
 TABLES = (
     ginsew,
     green_list,
+    confident_answers,
     quality,
     vllm_interface,
     cater_student,
-    cater_text,
-    cater_processor,
     cater_meaning,
     drw,
     innocents,
-    space_examples,
 )

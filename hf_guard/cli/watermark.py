@@ -13,7 +13,7 @@ from hf_guard.checks import check_alpha
 from hf_guard.cli import options
 from hf_guard.cli.consent import ask_before_sending
 from hf_guard.files import DEFAULT_CACHE_DIR, check_size, check_writable, read_text, write_text
-from hf_guard.prose import counted
+from hf_guard.prose import count_words, counted
 from hf_guard.readers.chat import CHAT_COLUMNS
 from hf_guard.readers.documents import read_documents
 from hf_guard.readers.tables import read_table
@@ -22,6 +22,7 @@ from hf_guard.watermark import defaults
 
 app = Typer()
 _CONTEXT_WORDS = 5
+_TESTED_CHARACTERS = 300_000  # of a marked text: far more than a detection takes, and a test holds all its tokens
 _NOT_PLAIN = (".docx", ".epub", ".pdf", ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson", ".gz")
 Key = Annotated[Path, Option(help="The key file.")]
 Keys = Annotated[list[Path], Option("--key", help="The key file. Repeatable: alpha is shared among the keys.")]
@@ -135,20 +136,28 @@ def mark(
     text = read_text(path, exact=True)
 
     from hf_guard.watermark.cater.rewrite import exchanged, exchanges
+    from hf_guard.watermark.detect import detect_watermark
     from hf_guard.watermark.making import WatermarkKey
 
-    found = exchanges(text, WatermarkKey.load(key))
-    write_text(output, exchanged(text, found))
-    line, counted = 1, 0
+    found = exchanges(text, loaded := WatermarkKey.load(key))
+    write_text(output, marked := exchanged(text, found))
+    result = detect_watermark([marked[:_TESTED_CHARACTERS]], loaded)
+    line, done = 1, 0
     for start, end, new in found if show_changes else ():
-        line, counted = line + text.count("\n", counted, start), start
+        line, done = line + text.count("\n", done, start), start
         print(f"Line {line}: {_in_context(text, start, end, new)}")
     if found and show_changes:
         print(f"Wrote {output}, with the {len(found):,} changes above. They show entries of the key: keep them secret.")
     elif found:
         print(f"Wrote {output}, with {len(found):,} changes. To list them, which shows the key, add --show-changes.")
+    elif result.details["matches"]:
+        print(f"Wrote {output}. It is unchanged: each word that the key could exchange is already the key's choice.")
     else:
-        print(f"Wrote {output}. It is unchanged: the text has no word to exchange.")
+        print(f"Wrote {output}. It is unchanged: outside quotations and code, it has no word that the key exchanges.")
+    if result.verdict != "detected" and len(marked) <= _TESTED_CHARACTERS:
+        print(f"The mark cannot be detected in this text alone, of {counted(count_words(marked), 'word')}.", end=" ")
+        to_show = result.details.get("words_to_show")
+        print(f"That takes about {to_show:,} such words." if to_show else "That takes more text, or more varied text.")
 
 
 def _in_context(text: str, start: int, end: int, new: str) -> str:
@@ -156,6 +165,11 @@ def _in_context(text: str, start: int, end: int, new: str) -> str:
     after = " ".join(re.split(r"\s+", text[end : end + 200].split("\n", 1)[0])[: _CONTEXT_WORDS + 1])
     shown = " ".join([*before, f"[{text[start:end]} -> {new}]{after}"])
     return "".join(filter(str.isprintable, shown)).strip()  # so that no text can steer the terminal
+
+
+def _as_written(file: Path, text: str) -> str:
+    """Markdown keeps its markup, which shows the quotations and code that carry no mark."""
+    return read_text(file) if file.suffix.lower() in (".md", ".markdown") and file.is_file() else text
 
 
 @app.command()
@@ -186,6 +200,7 @@ def detect(
         texts: list[Any] = [_classified(cell) for cell in table.values(written)]
         if is_text:
             texts = table.texts(written, allow_empty=True, roles=["assistant"])
+            texts = [_as_written(Path(file), text) for file, text in zip(table.files, texts, strict=True)]
         prompts = table.texts(asked, allow_empty=True, roles=["system", "user", "tool"]) if asked else None
         return detect_watermark(texts, key, prompts=prompts, alpha=alpha, customers=names, quote_matches=quote_matches)
 

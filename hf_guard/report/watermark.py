@@ -29,8 +29,9 @@ def watermark_page(result: DetectionResult) -> Page:
     alpha = f"{result.alpha:g}"
     if limit := result.details.get("p_value_limit"):
         alpha += f" (for this sample: {limit:.2g})"
+    is_probe = "model" in result.provenance or "unchecked" in result.provenance
     return Page(
-        "Was this model trained on your outputs?" if "model" in result.provenance else "Is this output yours?",
+        "Was this model trained on your outputs?" if is_probe else "Is this output yours?",
         answer,
         result.summary,
         tone,

@@ -7,6 +7,7 @@ from typing import Any
 from hf_guard.aliases import ModelLike, TokenizerLike
 from hf_guard.checks import check_alpha, check_count, check_list, check_texts
 from hf_guard.files import PathLike, digest
+from hf_guard.prose import count_words
 from hf_guard.results import DetectionResult
 from hf_guard.watermark import defaults
 from hf_guard.watermark.key import Draws, Key, customer_name, public_facts, unlock
@@ -41,8 +42,10 @@ def detect_watermark(
     asked = None if prompts is None else check_texts(prompts, "prompts", allow_empty=True)
     evidence = scheme.read(outputs, asked)
     facts = {"outputs_sha256": digest(outputs), "prompts_sha256": asked and digest(asked)}
+    words = sum(map(count_words, outputs)) if scheme.outputs_are_text else None
+    facts = public_facts(key) | facts
     detector = Detector(
-        scheme, draws, _draws_of(key, customers), asked, alpha, public_facts(key) | facts, quotes_matches=quote_matches
+        scheme, draws, _draws_of(key, customers), asked, alpha, facts, quotes_matches=quote_matches, words=words
     )
     if detector.prompts_carry_mark(draws):
         return detector.marked_prompts()

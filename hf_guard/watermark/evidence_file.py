@@ -16,7 +16,8 @@ from hf_guard.watermark.verdict import Detector
 _CHECKED = ("verdict", "p_value", "statistic", "num_samples", "method", "alpha")
 _CANNOT_PROVE = (
     "The stored result follows from the stored answers and this key. That cannot prove who wrote those answers: the "
-    "key's owner can write marked text at will, or leave answers out. To check that, ask the suspect the prompts again."
+    "key's owner can write marked text at will, or leave answers out. So the model, date and settings that the file "
+    "names are unchecked. To check them, ask the suspect the prompts again."
 )
 
 
@@ -37,7 +38,10 @@ def save_evidence(path: PathLike, result: DetectionResult, prompts: Sequence[str
 
 
 def verify_evidence(path: PathLike, key: Key, customers: Sequence[str] = ()) -> DetectionResult:
-    """The result, worked out again with no model. A `ValueError` says where it differs from the stored one."""
+    """The result, worked out again with no model. A `ValueError` says where it differs from the stored one.
+
+    Its provenance holds only what was worked out here. All that the file merely states is under `"unchecked"`.
+    """
     content = read_envelope(path, "evidence")
     try:
         return _verified(content, key, customers)
@@ -61,10 +65,8 @@ def _verified(content: Mapping[str, Any], key: Key, customers: Sequence[str]) ->
     if detector.prompts_carry_mark(detector.draws):
         raise ValueError("Its prompts carry the mark themselves.")
 
-    as_stated = {
-        name: value for name, value in facts.items() if name not in ("variant", "customers", "versions", "date")
-    }
-    detector = dataclasses.replace(detector, facts=as_stated | {"probed": facts["date"]})
+    unchecked = {name: value for name, value in facts.items() if name not in {*detector.facts, "variant", "customers"}}
+    detector = dataclasses.replace(detector, facts=detector.facts | {"unchecked": unchecked})
     with_reference = detector.scheme.has_reference(record)
     result = judge_student(detector, detector.scheme.replay(record, prompts), with_reference=with_reference)
     for name, value in _checked(result).items():

@@ -44,10 +44,7 @@ class WatermarkKey(Key):
                 `"published"` for the paper's probability mix. With a `secret`, it must be named.
         """
         if secret is not None and variant is None:
-            raise ValueError(
-                f'{_NAME_THE_VARIANT} Pass variant="layered" for the best mark. If you have already marked with this '
-                'secret and named no variant, pass variant="unbiased" to get that key again.'
-            )
+            raise ValueError(f'{_NAME_THE_VARIANT} Pass variant="layered" for the best mark.')
         return cls._fit(Ginsew, model, tokenizer, secret, variant=variant)._with_defaults(variant=variant)
 
     @classmethod
@@ -74,26 +71,20 @@ class WatermarkKey(Key):
             synonyms: Lists of interchangeable words, one list per inflection. By default, the shipped English ones.
             order: How many neighbours' parts of speech make a condition. 0 is the unconditional watermark: one word
                 of each set, always. 2 and 3 look ahead, so they are only for `watermark_text`.
-            min_uses: A set that `texts` use less often stays unmarked, since its frequencies are unknown. A lower
-                number gives a stronger mark that is easier to notice.
-            time_limit: The solver's seconds for each dictionary.
-            shift: How far each set's frequencies move toward a word that the secret picks, from 0 to 1. More is easier
-                to find in a student, and easier for a thief to notice. At 0 a student shows nothing. The default is
-                0.5. With a `secret`, it must be named, unless `order` is 0.
+            min_uses: With a `shift` below 1: a set that `texts` use less often stays unmarked, since its frequencies
+                are unknown. A lower number gives a stronger mark that is easier to notice.
+            time_limit: With a `shift` below 1: the solver's seconds for each dictionary.
+            shift: How far each set's frequencies move toward a word that the secret picks, from 0 to 1. The default, 1,
+                always writes that word, and catches a student. Less is harder for a thief to notice, and shows less in
+                a student. With a `secret`, it must be named, unless `order` is 0.
         """
         if secret is not None and synonyms is None:
             raise ValueError(
                 "A CATER key from your own secret needs your own synonyms=, since the shipped ones change between "
-                "releases. For a new key, leave out secret= and save the key. If you have already marked with this "
-                "secret, load that key's file. If it has none, make and save the key under the release that you "
-                "marked with."
+                "releases. Pass yours, or leave out secret= and save the key."
             )
         if secret is not None and shift is None and order != 0:
-            raise ValueError(
-                f"{_NAME_THE_VARIANT} Pass shift={defaults.CATER_SHIFT} for the best mark. If you have already marked "
-                "with this secret and named no shift, load that key's file, or pass shift=0 and the same texts and "
-                "synonyms."
-            )
+            raise ValueError(f"{_NAME_THE_VARIANT} Pass shift={defaults.CATER_SHIFT:g} for the best mark.")
         options = {"synonyms": synonyms, "order": order, "min_uses": min_uses, "time_limit": time_limit}
         key = cls._fit(Cater, model, tokenizer, secret, texts=texts, shift=shift, **options)
         return key._with_defaults(synonyms=synonyms, shift=shift if order else 0)
@@ -121,11 +112,7 @@ class WatermarkKey(Key):
                 them, it takes those of English sentences.
         """
         if secret is not None and variant is None:
-            raise ValueError(
-                f'{_NAME_THE_VARIANT} Pass variant="common_words" for the best mark. If you have already marked with '
-                'this secret and gave neither a variant nor texts=, pass variant="published" to get that key again. '
-                "Students hardly learn its mark."
-            )
+            raise ValueError(f'{_NAME_THE_VARIANT} Pass variant="common_words" for the best mark.')
         options = {"target_label": target_label, "epsilon": epsilon, "variant": variant, "texts": texts}
         return cls._fit(Drw, model, tokenizer, secret, **options)._with_defaults(variant=variant)
 

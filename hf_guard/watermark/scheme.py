@@ -36,6 +36,15 @@ class SampleSizes(NamedTuple):
     student_with_reference: int
 
 
+class TextLengths(NamedTuple):
+    """For advice on how much text a test of collected outputs needs. No verdict rests on it."""
+
+    words_per_observation: float
+    """In ordinary prose."""
+    first_shows: int
+    """About how many observations it takes before half of all marked texts are detected."""
+
+
 class Probe(NamedTuple):
     """The arguments of `detect_distillation` that say whom to ask, and how."""
 
@@ -73,6 +82,7 @@ class Scheme(ABC):
     unit: str
     """What an observation is, in the plural."""
     sample_sizes: SampleSizes
+    text_lengths: TextLengths | None = None
     student_advice: str = ""
     """Added where no mark is found in a student."""
     outputs_are_text: ClassVar[bool] = False

@@ -17,6 +17,7 @@ _MARKED_PROMPTS_P, _MARKED_P = 0.01, 1e-4
 # second.
 _FULL_SAMPLE_SHARE, _EARLY_SHARE = 0.5, 0.25
 _MARGIN = 1.2  # more outputs bring more repeats, so the advice asks for rather more than is missing
+_TYPICAL_OBSERVATIONS = 3  # added to a text's own, since a short text says little of how often they come
 _CHOSEN_KEY = (
     "Nothing here shows whether this key's secret was drawn once at random or was its owner's free choice. Someone who "
     "tries many secrets on a model that already exists will find one that accuses it, so others should trust this only "
@@ -39,7 +40,8 @@ _CAVEATS = (
 class Detector:
     """Tests evidence under one key and its customers.
 
-    `facts` go to the result's provenance, and `remarks` on the run to its summary.
+    `facts` go to the result's provenance, and `remarks` on the run to its summary. `words` is the length of
+    collected text.
     """
 
     scheme: Scheme
@@ -50,6 +52,7 @@ class Detector:
     facts: dict[str, Any]
     remarks: Sequence[str] = ()
     quotes_matches: bool = False
+    words: int | None = None
 
     def judge(self, evidence: Any, *, outputs: int, enough: int, student: bool) -> DetectionResult:
         """`evidence` came from so many `outputs`, and `enough` observations would give a real mark z = 5."""
@@ -76,6 +79,8 @@ class Detector:
         if not self.quotes_matches:
             details.pop("examples", None)
         details["p_value_limit"] = limits[order[0]]
+        if verdict == "inconclusive" and (to_show := self._words_to_show(best.observations)):
+            details["words_to_show"] = to_show
         details |= {"customers": list(named), "customer_p_values": list(named.values())}
         return self._result(best, verdict, summary, details)
 
@@ -120,6 +125,30 @@ class Detector:
         part = min(finding.observations / self._full_sample(enough), finding.terms / self._goal**2)
         return self.alpha * (_FULL_SAMPLE_SHARE if part >= 1 else _EARLY_SHARE * part)
 
+    def _as_words(self, observations: float, seen: int) -> int | None:
+        """About how many words like the collected ones give so many `observations`."""
+        if self.words is None or (lengths := self.scheme.text_lengths) is None:
+            return None
+        words = self.words + _TYPICAL_OBSERVATIONS * lengths.words_per_observation
+        return _roughly(observations * words / (seen + _TYPICAL_OBSERVATIONS))
+
+    def _words_to_show(self, seen: int) -> int | None:
+        """The length at which a mark starts to show, if the text is well short of it."""
+        lengths = self.scheme.text_lengths
+        return self._as_words(lengths.first_shows, seen) if lengths and _MARGIN * seen < lengths.first_shows else None
+
+    def _how_much_more(self, seen: int, needed: float, outputs: int) -> str:
+        missing, amounts = _MARGIN * needed - seen, []
+        if words := self._as_words(missing, seen):
+            amounts.append(f"{words:,} more words")
+        if seen not in (0, outputs) and (outputs > 1 or not words):
+            amounts.append(f"{_roughly(outputs * missing / seen):,} more outputs")
+        like_these = f": that is {' or '.join(amounts)} like these" if amounts else ""
+        advice = f"About {_roughly(missing):,} more are needed to settle it{like_these}, from new and varied prompts."
+        if to_show := self._words_to_show(seen):
+            advice += f" A mark starts to show at about {to_show:,} words in all."
+        return f"{advice} Repeated text adds nothing."
+
     def _in_words(self, finding: Finding, outputs: int, enough: int, student: bool, named: int) -> tuple[Verdict, str]:
         z, seen, unit = finding.z, finding.observations, self.scheme.unit
         if finding.p_value <= (limit := self.p_value_limit(finding, enough)):
@@ -136,19 +165,12 @@ class Detector:
         if student and no_power:
             return "inconclusive", f"{near.strip() or no_sign} {no_power}"
         if seen < (needed := self._full_sample(enough)):
-            missing = _MARGIN * needed - seen
-            like_these = ""
-            if seen not in (0, outputs):
-                like_these = f", or {_roughly(outputs * missing / seen):,} more outputs like these"
-            return "inconclusive", (
-                f"{near}There is too little evidence either way: {seen:,} {unit}. About {_roughly(missing):,} more are "
-                f"needed{like_these}, from new and varied prompts. Repeated text adds nothing."
-            )
+            advice = self._how_much_more(seen, needed, outputs)
+            return "inconclusive", f"{near}There is too little evidence either way: {seen:,} {unit}. {advice}"
         if finding.terms < self._goal**2:
             return "inconclusive", (
                 f"{near}The test rests on only {finding.terms} different marked words, and needs about "
-                f"{self._goal**2:.0f}. Use more varied text. A CATER key marks more words if fitted on more text, "
-                "or with a lower min_uses."
+                f"{self._goal**2:.0f}. Use more varied text. A CATER key marks more words if fitted on more text."
             )
         if near:
             return (

@@ -144,8 +144,10 @@ def test_a_new_key_gets_the_mark_that_students_learn(run, model_folder):
 
     Path("answers.txt").write_text("\n".join(synonym_corpus.corpus(0, 400)))
     cater = ["--model", model_folder, "--scheme", "cater", "--texts", "answers.txt"]
-    assert parameters("e.key", *cater)["shift"] == 0.5
-    assert parameters("f.key", *cater, "--shift", 0.8)["shift"] == 0.8
+    assert parameters("e.key", *cater, "--shift", 0.8)["shift"] == 0.8
+    assert "too few for the mark" in run("watermark", "key", "f.key", "--tokenizer", model_folder, *cater, status=1)
+    Path("answers.txt").write_text("\n".join(tiny.paragraphs()), encoding="utf-8")
+    assert parameters("f.key", *cater)["shift"] == 1
 
 
 def test_watermark_mark(run):
@@ -153,6 +155,28 @@ def test_watermark_mark(run):
     Path("in.txt").write_bytes(golden["text"].encode() + b"\r\n")
     run("watermark", "mark", "in.txt", "--key", tiny.SAMPLES / "v1/cater.key", "-o", "out.txt")
     assert Path("out.txt").read_bytes() == golden["marked"].encode() + b"\r\n"
+
+
+def test_watermark_mark_says_why_nothing_changed_and_how_much_text_a_mark_needs(run):
+    def mark(name, text):
+        Path(name).write_text(text, encoding="utf-8")
+        return run("watermark", "mark", name, "--key", tiny.SAMPLES / "v1/cater.key", "-o", f"marked-{name}")
+
+    golden = json.loads((tiny.SAMPLES / "v1/golden.json").read_text())["cater"]
+    again, plain = mark("a.txt", golden["marked"]), mark("b.txt", "The cat sat on the mat.")
+    assert "already the key's choice" in again and "cannot be detected" not in again
+    assert "no word that the key exchanges" in plain
+    assert "alone, of 6 words. That takes about 3,000 such words." in plain
+
+
+@pytest.mark.parametrize("outputs", ["marked", "marked/article.md"])
+def test_a_marked_markdown_file_is_tested_without_its_block_quotations(run, outputs):
+    key, prose = tiny.SAMPLES / "v1/one-word.key", "\n\n".join(synonym_corpus.corpus(1, 10))
+    Path("article.md").write_text(prose + "".join(f"\n\n> {text}" for text in synonym_corpus.corpus(2, 20)))
+    Path("marked").mkdir()
+    run("watermark", "mark", "article.md", "--key", key, "-o", "marked/article.md")
+    run("watermark", "detect", outputs, "--key", key, "--json", "r.json")
+    assert load_result("r.json").num_samples == detect_watermark([prose], WatermarkKey.load(key)).num_samples
 
 
 def test_a_wrong_model_or_tokenizer_is_named(run, model_folder):

@@ -43,7 +43,8 @@ def adapter(monkeypatch, *interfaces):
 
 def config(tokenizer, **changes):
     usual = {"tokenizer_revision": None, "trust_remote_code": False}
-    return SimpleNamespace(model_config=SimpleNamespace(tokenizer=tokenizer, **usual | changes))
+    model_config = SimpleNamespace(tokenizer=tokenizer, **usual | changes)
+    return SimpleNamespace(model_config=model_config, scheduler_config=SimpleNamespace(max_num_seqs=NewerRunner.SLOTS))
 
 
 @dataclass(eq=False)
@@ -61,6 +62,17 @@ class Request:
     frequency_penalty: float = 0.0
     repetition_penalty: float = 1.0
     output: list = field(default_factory=list)
+
+
+def penalised(logits, requests):
+    logits = logits.clone()
+    for row, request in zip(logits, requests, strict=True):
+        if request.repetition_penalty != 1:
+            for token in {*request.prompt, *request.output}:
+                row[token] *= request.repetition_penalty ** (-1 if row[token] > 0 else 1)
+        for token in set(request.output):
+            row[token] -= request.presence_penalty + request.frequency_penalty * request.output.count(token)
+    return logits
 
 
 def sampled(logits, request):
@@ -105,7 +117,7 @@ class OlderRunner:
         changed = removed or added or moved
         self.processor.update_state(SimpleNamespace(removed=removed, added=added, moved=moved) if changed else None)
         order = [requests.index(request) for request in self.rows]
-        return self.processor.apply(logits[order])[np.argsort(order)]
+        return penalised(self.processor.apply(logits[order])[np.argsort(order)], requests)
 
 
 class NewerRunner:
@@ -140,4 +152,4 @@ class NewerRunner:
             input_ids=torch.tensor(fed, dtype=torch.int32),
             pos=torch.tensor(positions),
         )
-        return self.processor.apply(logits.repeat_interleave(2, 0), context)[1::2]
+        return self.processor.apply(penalised(logits, requests).repeat_interleave(2, 0), context)[1::2]

@@ -1,3 +1,5 @@
+import contextlib
+import dataclasses
 import hashlib
 import hmac
 import json
@@ -72,6 +74,24 @@ def test_changed_evidence_fails(run, probed):
         change(content := json.loads(json.dumps(probed)))
         Path("changed.json").write_text(json.dumps(content))
         assert says in run("watermark", "verify", "changed.json", "--key", "api.key", status=1)
+
+
+def test_whatever_an_edit_can_change_in_the_report_is_shown_as_unchecked(run, probed):
+    def verified(content, name):
+        Path(name).write_text(json.dumps(content))
+        result = verify_evidence(name, WatermarkKey.load("api.key"))
+        checked = {field: value for field, value in result.provenance.items() if field not in ("unchecked", "date")}
+        return dataclasses.replace(result, provenance=checked), result
+
+    genuine, edits_that_verify = verified(probed, "genuine.json")[0], []
+    for field in [*probed["provenance"], "a new field"]:
+        with contextlib.suppress(ValueError):
+            edited = probed | {"provenance": probed["provenance"] | {field: "forged"}}
+            checked, whole = verified(edited, f"{field}.json")
+            assert checked == genuine
+            assert all("unchecked" in line.lower() for line in whole.to_markdown().splitlines() if "forged" in line)
+            edits_that_verify.append(field)
+    assert {"model", "date"} <= set(edits_that_verify)
 
 
 @pytest.mark.parametrize("auto", ["AutoModelForSequenceClassification", "AutoModelForTokenClassification"])
@@ -152,3 +172,10 @@ def test_a_mark_that_students_do_not_learn_reassures_nobody(order, shift, blind)
 @pytest.mark.parametrize("name", ["layered-evidence", "layered-evidence-alone"])
 def test_the_layered_samples_verify(name):
     assert verify_evidence(V1 / f"{name}.json", WatermarkKey.load(V1 / "layered.key")).verdict == "detected"
+
+
+@pytest.mark.parametrize(("name", "uses"), [("shifted", 231), ("one-word", 196)])
+def test_a_cater_sample_verifies_by_the_test_of_its_own_key(name, uses):
+    """Both hold quoted speech, which only the first key counts."""
+    result = verify_evidence(V1 / f"{name}-evidence.json", WatermarkKey.load(V1 / f"{name}.key"))
+    assert (result.verdict, result.num_samples) == ("detected", uses)

@@ -21,8 +21,8 @@ def drw(tokenizer):
 
 
 def cater(tokenizer):
-    options = {"tokenizer": tokenizer, "synonyms": synonym_corpus.SYNONYMS[:8]}
-    return partial(WatermarkKey.for_cater, None, synonym_corpus.corpus(0, 400), **options), {"shift": 0}, {"shift": 0.5}
+    options = {"tokenizer": tokenizer, "synonyms": synonym_corpus.SYNONYMS[:10]}
+    return partial(WatermarkKey.for_cater, None, synonym_corpus.corpus(0, 400), **options), {"shift": 0}, {"shift": 1}
 
 
 @pytest.mark.filterwarnings("ignore:This key has the default")
@@ -40,14 +40,11 @@ def test_a_fresh_key_gets_the_best_variant_and_every_derived_key_keeps_its_own(s
 @pytest.mark.parametrize(
     ("make", "choices"),
     [
-        (WatermarkKey.for_ginsew, 'variant="layered" for the best.*variant="unbiased"'),
-        (WatermarkKey.for_drw, 'variant="common_words" for the best.*variant="published"'),
-        (
-            partial(WatermarkKey.for_cater, texts=["A text."], synonyms=[["big", "large"]]),
-            "shift=0.5 for the best.*shift=0 ",
-        ),
+        (WatermarkKey.for_ginsew, 'variant="layered" for the best'),
+        (WatermarkKey.for_drw, 'variant="common_words" for the best'),
+        (partial(WatermarkKey.for_cater, texts=["A text."], synonyms=[["big", "large"]]), "shift=1 for the best"),
         *(
-            (partial(WatermarkKey.for_cater, texts=["A text."], **named), "your own synonyms=.*load that key's file")
+            (partial(WatermarkKey.for_cater, texts=["A text."], **named), "your own synonyms=")
             for named in ({}, {"shift": 0}, {"shift": 0.5}, {"order": 0})
         ),
     ],

@@ -1,8 +1,10 @@
 import dataclasses
 import random
+import sys
 from types import SimpleNamespace
 
 import fake_vllm
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -11,7 +13,8 @@ from keyed import movable_words
 from scipy import stats
 
 from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_watermark
-from hf_guard.watermark.ginsew.marking import NEAR_TIE
+from hf_guard.watermark.ginsew.marking import NEAR_TIE, SHORTLIST
+from hf_guard.watermark.key import Draws
 
 KEY = WatermarkKey.for_ginsew(None, tokenizer=tiny.tokenizer(), secret="test", variant="layered")
 TEXTS = tiny.tokenizer().batch_decode([[token] for token in range(tiny.VOCABULARY)])
@@ -24,11 +27,13 @@ def start(request, monkeypatch, tmp_path, model_folder):
     """Starts a fake server, which uses the first of its interfaces."""
     runner = fake_vllm.OlderRunner if request.param[0] == OLDER else fake_vllm.NewerRunner
 
-    def call(key=KEY, tokenizer=model_folder, **environment):
+    def call(key=KEY, tokenizer=model_folder, kept_customers=256, **environment):
         key.save(path := tmp_path / f"{len(list(tmp_path.iterdir()))}.key")
         for name, value in ({"HF_GUARD_KEY": str(path)} | environment).items():
             monkeypatch.setenv(name, value)
-        return runner(fake_vllm.adapter(monkeypatch, *request.param), fake_vllm.config(tokenizer))
+        adapter = fake_vllm.adapter(monkeypatch, *request.param)
+        monkeypatch.setattr(sys.modules[adapter.__module__], "KEPT_CUSTOMERS", kept_customers)
+        return runner(adapter, fake_vllm.config(tokenizer))
 
     return call
 
@@ -44,7 +49,6 @@ def as_customer(name):
 
 
 def test_each_request_is_marked_as_if_alone_while_others_join_leave_and_move(start, monkeypatch):
-    monkeypatch.setattr("hf_guard.watermark.ginsew.marker.KEPT_CUSTOMERS", 2)
     server, draw, running, changed = start(HF_GUARD_CUSTOMERS="1"), random.Random(0), [], 0
     alone = {name: start(KEY.for_customer(name) if name else KEY) for name in (None, *"abcdef")}
     for step in range(25):
@@ -63,12 +67,39 @@ def test_each_request_is_marked_as_if_alone_while_others_join_leave_and_move(sta
     assert changed > 30
 
 
-def test_memory_is_bounded_however_many_customers_come(start, monkeypatch):
-    monkeypatch.setattr("hf_guard.watermark.ginsew.marker.KEPT_CUSTOMERS", 3)
-    server = start(HF_GUARD_CUSTOMERS="1")
-    for number in range(20):
-        server.step([Request([500], extra_args=as_customer(number))], random_logits(1))
-    assert len(server.processor._marker._tables[0]) == 4
+def test_more_customers_than_tables_each_get_their_own_mark_in_the_memory_taken_at_the_start(start, monkeypatch):
+    monkeypatch.setattr(fake_vllm.NewerRunner, "SLOTS", 3)
+    server = start(HF_GUARD_CUSTOMERS="1", kept_customers=3)
+
+    def memory():
+        tensors = [own for own in vars(server.processor._marker.tables).values() if torch.is_tensor(own)]
+        return [(own.data_ptr(), own.nbytes) for own in tensors if own.shape[-1] > tiny.VOCABULARY]
+
+    at_start, running, draw = memory(), [], random.Random(0)
+    assert sum(size for _, size in at_start) == 2 * (tiny.VOCABULARY + 1) * (3 + 1)
+    for step in range(40):
+        running = [*running[-2:], Request([draw.choice(WORDS)], top_k=50, extra_args=as_customer(draw.randrange(7)))]
+        logits = random_logits(len(running), step)
+        for request, row, marked in zip(running, logits, server.step(running, logits), strict=True):
+            own = GINSEWLogitsProcessor(KEY.for_customer(request.extra_args["hf_guard_customer"]), top_k=50)
+            torch.testing.assert_close(marked, own(torch.tensor([request.prompt]), row[None])[0])
+    assert memory() == at_start
+
+
+def test_a_new_customer_costs_each_step_a_few_hashes_and_then_none(start, monkeypatch):
+    monkeypatch.setattr("hf_guard.watermark.ginsew.tables.TOKENS_PER_STEP", 100)
+    server, uniform, hashed = start(HF_GUARD_CUSTOMERS="1"), Draws.uniform, []
+
+    def counting(draws, purpose, words):
+        hashed[-1] += len(numbers := uniform(draws, purpose, words))
+        return numbers
+
+    monkeypatch.setattr(Draws, "uniform", counting)
+    requests = [Request(WORDS[:1], extra_args=as_customer("ana"))]
+    for step in range(tiny.VOCABULARY // 100 + 2):
+        hashed.append(0)
+        server.step(requests, random_logits(1, step))
+    assert 0 == hashed[-1] < max(hashed) <= 3 * (100 + SHORTLIST + 1) < tiny.VOCABULARY
 
 
 def test_the_server_and_generate_give_the_same_mark_and_leave_the_same_recent_words_alone(start):
@@ -109,30 +140,25 @@ def test_no_forbidden_token_is_sampled(start):
         assert sampled(marked, request)[sampled(row, request) > 0].sum() == pytest.approx(1)
 
 
-def test_penalties_that_come_after_the_mark_keep_their_choice(start):
-    server, logits, request = start(), random_logits(1), Request(WORDS[:1], top_k=20, top_p=0.9, frequency_penalty=1)
-    kept = sampled(server.step([request], logits)[0], request) > 0
-    if isinstance(server, fake_vllm.OlderRunner):
-        assert torch.equal(kept, sampled(logits[0], request) > 0)
-    else:  # it has applied them already
-        assert kept.sum() == 1
+def test_the_mark_follows_a_requests_penalties(start):
+    penalties = [{"repetition_penalty": 1.4}, {"presence_penalty": 1}, {"frequency_penalty": 0.5}, {}]
+    written = WORDS[:150] + WORDS[:30]
+    requests = [Request(WORDS[150:200], top_k=20, output=written, **own) for own in penalties] + [Request(WORDS[:1])]
+    logits = random_logits(len(requests))
+    plain = [Request(one.prompt, top_k=one.top_k, output=one.output) for one in requests]
+    expected = start().step(plain, fake_vllm.penalised(logits, requests))
+    torch.testing.assert_close(start().step(requests, logits).softmax(1), expected.softmax(1))
 
 
 def test_no_request_makes_a_step_sort_more_tokens(start, monkeypatch):
-    widths, sort = [], torch.Tensor.sort
-    monkeypatch.setattr(
-        torch.Tensor, "sort", lambda own, **options: widths.append(own.shape[1]) or sort(own, **options)
-    )
-    start().step([Request(WORDS[:1], top_k=10**6, top_p=0.9)], random_logits(1))
+    server, widths, sort = start(), [], np.sort
+    monkeypatch.setattr(np, "sort", lambda rows: widths.append(rows.shape[1]) or sort(rows))
+    server.step([Request(WORDS[:1], top_k=10**6, top_p=0.9)], random_logits(1))
     assert 0 < max(widths) <= 128
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [SETTINGS[1], {"temperature": 0}, {"top_k": 1}, {"top_p": 0.01}, {"min_p": 1}, {"top_k": 2, "top_p": 0.5}],
-    ids=str,
-)
-def test_no_setting_switches_the_mark_off(start, settings):
+@pytest.mark.parametrize("settings", [SETTINGS[1], {"temperature": 0}, {"top_k": 1}], ids=str)
+def test_sampled_and_greedy_answers_carry_the_mark(start, settings):
     server, generator = start(), torch.Generator().manual_seed(0)
     requests = [Request([token], **settings) for token in WORDS[:20]]
     for _ in range(15):
@@ -145,7 +171,7 @@ def test_no_setting_switches_the_mark_off(start, settings):
 
 def test_greedy_answers_change_only_a_word_for_a_nearly_tied_word(start):
     def changes(server, previous, first, second, gap):
-        logits = torch.full((40, tiny.VOCABULARY), -20.0)
+        logits = torch.full((40, tiny.VOCABULARY), -2.5)  # so that no token is confident
         for row in range(40):
             logits[row, first[row % len(first)]], logits[row, second[row % len(second)]] = gap, 0
         requests = [Request([previous[row % len(previous)]], temperature=0) for row in range(40)]
@@ -214,6 +240,13 @@ def test_a_mode_that_bypasses_the_processor_does_not_start(monkeypatch, model_fo
     config = SimpleNamespace(**vars(fake_vllm.config(model_folder, **of_model)), **of_server)
     with pytest.raises(ValueError, match=message):
         fake_vllm.NewerRunner(fake_vllm.adapter(monkeypatch, NEWER), config)
+
+
+@pytest.mark.parametrize("value", ["1", "auto"])
+def test_a_front_end_that_skips_the_refusals_does_not_start(start, value):
+    with pytest.raises(ValueError, match="Rust front end"):
+        start(VLLM_USE_RUST_FRONTEND=value)
+    start(VLLM_USE_RUST_FRONTEND="0")
 
 
 def test_a_tokenizer_is_not_loaded_in_mistrals_own_form(start, monkeypatch):

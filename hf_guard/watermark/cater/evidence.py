@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hf_guard.watermark.cater.lexicon import SynonymSet
 from hf_guard.watermark.cater.uses import Reader, Use
-from hf_guard.watermark.observations import Observation, fresh_observations
+from hf_guard.watermark.cater.verbatim import verbatim_mask
+from hf_guard.watermark.observations import fresh_observations
 from hf_guard.watermark.predictions import Predictor, predicted_words
 
 _EXAMPLES, _CONTEXT_WORDS = 12, 8
@@ -36,21 +38,36 @@ class Tally(NamedTuple):
 
 
 def tally(
-    reader: Reader, answers: Sequence[str], prompts: Sequence[str], reference: Predictor | None, counted: Counted
+    reader: Reader,
+    answers: Sequence[str],
+    prompts: Sequence[str],
+    reference: Predictor | None,
+    counted: Counted,
+    *,
+    skips_verbatim: bool,
 ) -> Tally:
-    uses = {
-        (row, use.start - 1): use
-        for row, answer in enumerate(answers)
-        for use in reader.uses(answer)
-        if use.fits and use.condition in reader.sets[use.set]["conditions"]
-    }
+    uses = {}
+    for row, answer in enumerate(answers):
+        skipped = verbatim_mask(answer) if skips_verbatim else bytes(len(answer))
+        for use in reader.uses(answer):
+            synonyms = reader.sets[use.set]
+            counts = use.fits or _counts_everywhere(synonyms, counted)
+            if counts and use.condition in synonyms["conditions"] and not skipped[use.start]:
+                uses[row, use.start - 1] = use
     fresh = {
         (seen.row, seen.start): seen
         for seen in fresh_observations(reader.vocabulary, answers, prompts)
         if (seen.row, seen.start) in uses
     }
     found = [(answers[row], uses[row, start]) for row, start in fresh]
-    expected = _expected(reader, found, list(fresh.values()), answers, prompts, reference)
+    expected = [_natural_shares(reader.sets[use.set], use, counted) for _, use in found]
+    if reference is not None:
+        index: dict[str, int] = {}
+        predictions = zip(*predicted_words(reference, answers, prompts, list(fresh.values()), index), strict=True)
+        for place, ((_, use), (words, probabilities)) in enumerate(zip(found, predictions, strict=True)):
+            masses = np.array([probabilities[words == index.get(w, -1)].sum() for w in reader.sets[use.set]["words"]])
+            if masses[use.word]:
+                expected[place] = masses / masses.sum()
     by_set = defaultdict(list)
     for (_, use), shares in zip(found, expected, strict=True):
         column = reader.sets[use.set]["conditions"].index(use.condition)
@@ -68,28 +85,16 @@ def tally(
     return Tally(scores, found)
 
 
-def _expected(
-    reader: Reader,
-    found: Sequence[tuple[str, Use]],
-    places: Sequence[Observation],
-    answers: Sequence[str],
-    prompts: Sequence[str],
-    reference: Predictor | None,
-) -> list[np.ndarray]:
-    """Each use's unmarked shares of the set's words: the reference's there, or else the owner's corpus's."""
-    natural = [
-        np.array(reader.sets[use.set]["shares"])[:, reader.sets[use.set]["conditions"].index(use.condition)]
-        for _, use in found
-    ]
-    if reference is None:
-        return natural
-    index: dict[str, int] = {}
-    predictions = zip(*predicted_words(reference, answers, prompts, places, index), strict=True)
-    expected = []
-    for (_, use), shares, (words, probabilities) in zip(found, natural, predictions, strict=True):
-        masses = np.array([probabilities[words == index.get(w, -1)].sum() for w in reader.sets[use.set]["words"]])
-        expected.append(masses / masses.sum() if masses[use.word] else shares)
-    return expected
+def _counts_everywhere(synonyms: SynonymSet, counted: Counted) -> bool:
+    """A student that has learned to prefer a word also writes it where the mark could not have."""
+    return counted is Counted.FREQUENCIES and "overall" in synonyms
+
+
+def _natural_shares(synonyms: SynonymSet, use: Use, counted: Counted) -> np.ndarray:
+    """The shares of the set's words in the owner's unmarked texts."""
+    if _counts_everywhere(synonyms, counted):
+        return np.array(synonyms["overall"])
+    return np.array(synonyms["shares"])[:, synonyms["conditions"].index(use.condition)]
 
 
 def matches(tally: Tally, choices: Sequence[dict[str, int]]) -> dict[str, Any]:

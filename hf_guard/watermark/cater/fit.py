@@ -20,6 +20,7 @@ MOST_MISFITS = 0.02
 """While decoding, the next word is unknown. A set is marked then only if that word so seldom forbids the exchange."""
 _CONDITIONS_PER_NEIGHBOUR = 20
 _PRIOR_USES = 4
+_PRIOR_COUNT = 0.25
 _FEWEST_CHOICES = 1_000  # with fewer, even a perfect match misses the p-value that the default alpha asks for
 _DECODING_SHARE = 0.5
 
@@ -46,21 +47,24 @@ def fit(
         for use in reader.uses(text):
             uses[use.set].append(use)
             typical[sets[use.set]["part_of_speech"]][use.condition] += use.fits
+    fewest_uses = min_uses if order and shift < 1 else 1  # only a mark that keeps frequencies must know them
     timed_out = 0
     with progress("Fitting", len(sets)) as bar:
         for row, found in enumerate(sets):
             fitting = [use for use in uses[row] if use.fits]
-            if len(fitting) >= (min_uses if order else 1):  # order 0 keeps no frequencies, so it needs no counts
+            if len(fitting) >= fewest_uses:
                 usual_conditions = +typical[found["part_of_speech"]]  # the plus drops counts of 0
                 if not _fit_set(found, fitting, usual_conditions, order, seconds, shift):
                     timed_out += 1
+                counts = np.bincount([use.word for use in uses[row]], minlength=len(found["words"])) + _PRIOR_COUNT
+                found["overall"] = (counts / counts.sum()).round(4).tolist()
             found["while_decoding"] = _misfit_share(found, uses[row]) <= MOST_MISFITS
             bar.update()
     if choices_among(sets) < _FEWEST_CHOICES:
+        remedies = "Add texts, lower min_uses=," if fewest_uses > 1 else "Add texts,"
         raise ValueError(
             f"The texts use only {sum(bool(found['pool']) for found in sets)} of the synonym sets often enough, which "
-            "is too few for the mark to be detected. Add texts, lower min_uses=, or pass more synonyms=, in the texts' "
-            "language."
+            f"is too few for the mark to be detected. {remedies} or pass more synonyms= in the texts' language."
         )
     for found, share in zip(sets, _longer_word_shares(vocabulary, sets, texts), strict=True):
         found["while_decoding"] &= share <= MOST_MISFITS
@@ -77,6 +81,7 @@ def fit(
         "token_tags": " ".join(reader.tags),
         "sets": sets,
         "decoding_share": _DECODING_SHARE,
+        "skips_verbatim": True,
     }
     if shift and order:  # a shift of 0 is left out, as the parameters are part of the fingerprint
         parameters["shift"] = float(shift)
@@ -95,11 +100,11 @@ def _fit_set(
     for use in uses:
         if use.condition in conditions:
             counts[use.word, conditions.index(use.condition)] += 1
-    overall = (counts.sum(1) + 0.25) / (counts.sum(1) + 0.25).sum()
+    overall = (counts.sum(1) + _PRIOR_COUNT) / (counts.sum(1) + _PRIOR_COUNT).sum()
     shares = (counts + overall[:, None]) / (counts.sum(0) + 1)
     weights /= weights.sum()
-    if order == 0:  # the older lexical watermark: one word always, whatever that does to frequencies
-        solutions, optimal = np.arange(len(shares))[:, None], True
+    if order == 0 or shift == 1:  # one word always, which leaves nothing to solve
+        solutions, optimal = np.indices(shares.shape)[0], True
     else:
         solutions, optimal = program.dictionaries(shares, weights, shift, seconds)
     if len(solutions) > 1:  # with no choice for the secret, a set would change text and prove nothing

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from hf_guard.checks import check_list, check_texts
 
@@ -26,6 +26,8 @@ class SynonymSet(TypedDict):
     pool: list[str]
     """The near-optimal dictionaries, each as one digit per condition: the word to write there."""
     while_decoding: bool
+    overall: NotRequired[list[float]]
+    """Each word's natural share of all uses, whether or not the next word allows an exchange."""
 
 
 def choices_among(sets: Iterable[SynonymSet]) -> int:

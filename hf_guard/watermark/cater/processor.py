@@ -8,10 +8,11 @@ from hf_guard.watermark.cater.scheme import Cater
 from hf_guard.watermark.key import Key
 from hf_guard.watermark.processor import BareProcessor, Tables, check_vocabulary, lookup, read_caller
 
-_FEWEST_CHOICES = 100_000  # more than a fit needs, since generated text never matches a key perfectly
+# More than a fit needs, since generated text never matches a key perfectly. It comes nearer with one word to a set.
+_FEWEST_CHOICES, _FEWEST_CHOICES_OF_ONE_WORD = 100_000, 4_000
 _TOO_FEW_SETS = (
     "Too few of this key's synonyms can be marked while decoding, so the mark could not be detected. They must be "
-    "single tokens, and suit any next word. Use watermark_text, or fit the key on more text or with a lower min_uses."
+    "single tokens, and suit any next word. Use watermark_text, or fit the key on more text."
 )
 
 
@@ -32,7 +33,8 @@ class CATERLogitsProcessor(BareProcessor):
         if reader.order > 1:
             raise ValueError(f"An order-{reader.order} key looks at the next word. Use watermark_text, or order=1.")
         choices = choices_among(reader.sets[row] for row in scheme.decoded_sets)
-        if scheme.parameters.decoding_share and choices < _FEWEST_CHOICES:
+        fewest = _FEWEST_CHOICES_OF_ONE_WORD if scheme.parameters.shift == 1 else _FEWEST_CHOICES
+        if scheme.parameters.decoding_share and choices < fewest:
             raise ValueError(_TOO_FEW_SETS)
         groups = []
         for found, dictionary in zip(reader.sets, scheme.dictionaries(draws), strict=True):

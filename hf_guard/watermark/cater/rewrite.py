@@ -1,6 +1,5 @@
 """CATER for finished text."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,24 +8,8 @@ from hf_guard.checks import check_text
 from hf_guard.watermark.cater.lexicon import article
 from hf_guard.watermark.cater.scheme import Cater
 from hf_guard.watermark.cater.uses import Reader
+from hf_guard.watermark.cater.verbatim import verbatim_mask
 from hf_guard.watermark.key import Key, check_key
-
-_WRAP = r"\n(?![ \t\r]*\n)"  # a line break inside a paragraph
-# An opening mark that never closes protects the rest of its paragraph or block.
-_PROTECTED = [
-    re.compile(pattern, re.DOTALL | re.MULTILINE)
-    for pattern in (
-        r"(```|~~~).*?(?:\1|\Z)|`[^`\n]*`?",
-        r"<(code|pre|script|style|blockquote|q)\b.*?(?:</\1>|\Z)|<[A-Za-z][^<>]*>",
-        rf'"(?:[^"\n]++|{_WRAP})*+"?',
-        rf"[\u201c\u00ab](?:[^\u201d\u00bb\n]++|{_WRAP})*+[\u201d\u00bb]?",
-        rf"(?<!\w)['\u2018](?=[^\W\d])(?:[^'\u2019\n]++|['\u2019](?=\w)|{_WRAP})*+['\u2019]?",
-        # Indented code, block quotations, shell prompts, and lines that look like a program.
-        r"^(?: {4}|\t|>|\$ |(?:import|def|class|return|SELECT|#include) |from \S+ import )[^\n]*",
-        r"^(?=[^\n]*(?:[={}]|\w\(\w*[,)](?<!\(s\))))[^\n]*",
-        r"\b\d{1,6} (?:[^\W\d]+ ){1,3}(?i:street|st|road|rd|avenue|ave|lane|boulevard|drive)\b",
-    )
-]
 
 
 class Exchange(NamedTuple):
@@ -55,13 +38,11 @@ def exchanges(text: str, key: Key) -> list[Exchange]:
     check_text(text, "text", allow_empty=True)
     check_key(key)
     reader, choices = _reader_and_choices(key)
-    protected = bytearray(len(text))
-    for match in (match for pattern in _PROTECTED for match in pattern.finditer(text)):
-        protected[match.start() : match.end()] = b"\1" * len(match[0])
+    verbatim = verbatim_mask(text)
     found = []
     for use in reader.uses(text):
         target = choices[use.set].get(use.condition, use.word)
-        if target == use.word or not use.fits or protected[use.start] or use.after.lower() in reader.places:
+        if target == use.word or not use.fits or verbatim[use.start] or use.after.lower() in reader.places:
             continue
         word = reader.sets[use.set]["words"][target]
         start = use.start

@@ -14,11 +14,12 @@ from hf_guard.watermark.cater.uses import Reader
 from hf_guard.watermark.defaults import CATER_ORDER, CATER_SHIFT
 from hf_guard.watermark.key import Draws
 from hf_guard.watermark.predictions import Predictor
-from hf_guard.watermark.scheme import Beside, Finding, SampleSizes, TextScheme
+from hf_guard.watermark.scheme import Beside, Finding, SampleSizes, TextLengths, TextScheme
 from hf_guard.watermark.vocabulary import Vocabulary
 
 MIN_USES = 12
 TIME_LIMIT = 5.0
+_LEAST_SHIFT_THAT_STUDENTS_LEARN = 0.5
 
 
 class Parameters(NamedTuple):
@@ -31,12 +32,15 @@ class Parameters(NamedTuple):
     shift: float = 0.0
     decoding_share: float = 0.0
     """Of the p-value: the part for a second test, on only the sets that the processor marks. 0 for no such test."""
+    skips_verbatim: bool = False
+    """Whether the test leaves out quotations and code, which `watermark_text` never marks."""
 
 
 class Cater(TextScheme):
     name = "cater"
     unit = "distinct uses of a synonym"
     sample_sizes = SampleSizes(own_outputs=300, student=1_500, student_with_reference=1_500)
+    text_lengths = TextLengths(words_per_observation=150, first_shows=20)
     student_advice = "A student that learned from few of your answers may not show CATER."
 
     def __init__(self, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
@@ -84,7 +88,8 @@ class Cater(TextScheme):
         self, answers: Sequence[str], prompts: Sequence[str], reference: Predictor | None, if_shifted: Counted
     ) -> Tally:
         keeps_frequencies = self.parameters.order > 0 and self.parameters.shift == 0
-        return tally(self.reader, answers, prompts, reference, Counted.PLACES if keeps_frequencies else if_shifted)
+        counted = Counted.PLACES if keeps_frequencies else if_shifted
+        return tally(self.reader, answers, prompts, reference, counted, skips_verbatim=self.parameters.skips_verbatim)
 
     def test(self, evidence: Tally, draws: Draws) -> Finding:
         """If the answers owe nothing to the key, each set's pick is uniform over its pool, whatever the answers are."""
@@ -112,11 +117,11 @@ class Cater(TextScheme):
         }
 
     def why_students_miss_it(self) -> str | None:
-        if self.parameters.order == 0 or self.parameters.shift >= CATER_SHIFT:
+        if self.parameters.order == 0 or self.parameters.shift >= _LEAST_SHIFT_THAT_STUDENTS_LEARN:
             return None
         return (
             "A model that is trained on text with this mark hardly learns it, so that says nothing about a student. "
-            f"To catch one, mark with GINSEW, or with a CATER key whose shift is {CATER_SHIFT} or more."
+            "To catch one, mark with GINSEW, or with a CATER key that has the default shift."
         )
 
     def illustrate(self, evidence: Tally, draws: Draws) -> dict[str, Any]:

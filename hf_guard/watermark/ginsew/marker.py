@@ -1,18 +1,18 @@
 """GINSEW for one step of a batch, in which each row has its own settings and may have its own customer."""
 
-from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from hf_guard.watermark.ginsew import marking
+from hf_guard.watermark.ginsew.arrays import Array, library, small
 from hf_guard.watermark.ginsew.marking import Layer, SamplerSettings
 from hf_guard.watermark.ginsew.scheme import Ginsew
+from hf_guard.watermark.ginsew.tables import KeyTables
 from hf_guard.watermark.key import Key
-
-KEPT_CUSTOMERS = 256
 
 
 class Request(NamedTuple):
@@ -29,16 +29,16 @@ class Request(NamedTuple):
 
 
 class Marker:
-    def __init__(self, key: Key, device: torch.device, *, min_p_first: bool) -> None:
-        """`min_p_first`: whether the sampler applies min-p before top-p."""
-        self._key, self._device, self._min_p_first = key, device, min_p_first
-        self._scheme, draws = Ginsew.of(key)
-        self._tables = [table[None].to(device) for table in self._scheme.tables(draws)]
-        self._customers: OrderedDict[str, int] = OrderedDict()  # each one's row, the longest unused first
+    def __init__(self, key: Key, device: torch.device, *, min_p_first: bool, customers: int = 0) -> None:
+        """`min_p_first`: whether the sampler applies min-p before top-p. `customers`: how many have tables at once."""
+        self._device, self._min_p_first = device, min_p_first
+        self._scheme, _ = Ginsew.of(key)
+        self.tables = KeyTables(key, device, customers)
         rules = self._scheme.rules
-        self._is_movable = torch.tensor(rules.is_movable, device=device)
-        self._starts_prose = torch.tensor(rules.starts_prose, device=device)
-        self._stem_ids = torch.tensor(rules.stem_ids, dtype=torch.int32, device=device)
+        self._is_movable, self._is_filler, self._starts_prose, self._stem_ids = (
+            small(torch.tensor(own, device=device))
+            for own in (rules.is_movable, rules.is_filler, rules.starts_prose, rules.stem_ids.astype(np.int32))
+        )
         self._no_word = len(rules.stem_ids) - 1
 
     def as_tensor(self, requests: Sequence[Request]) -> Tensor:
@@ -46,6 +46,7 @@ class Marker:
         rows = [[*request.settings, request.is_last, request.breaks_ties, request.table] for request in requests]
         return torch.tensor(rows, dtype=torch.float32).to(self._device, non_blocking=True)
 
+    @np.errstate(all="ignore")  # banned tokens make infinities and NaNs, which are never used
     def apply(
         self,
         logits: Tensor,
@@ -64,72 +65,53 @@ class Marker:
             requests: Every request in the batch, so that work which none needs is skipped.
             uniforms: A random number in [0, 1) for each row, `[rows, 1]`.
         """
-        settings, is_last, breaks_ties, table = rows[:, :4], rows[:, 4:5] > 0, rows[:, 5:6] > 0, rows[:, 6:].long()
-        recent = recent.long().clamp(max=self._no_word)
-        z = self._tables[1][table, recent[:, -1:]]
+        rows, table, recent = small(rows), small(rows[:, 6:].long()), small(recent.long().clamp(max=self._no_word))
+        settings, is_last, breaks_ties, xp = rows[:, :4], rows[:, 4:5] > 0, rows[:, 5:6] > 0, library(rows)
+        previous = recent[:, -1:] % (self._no_word + 1)
         epsilon = self._scheme.parameters.epsilon
         if epsilon is not None:
-            every_id = torch.arange(logits.shape[1], device=logits.device).clamp(max=self._no_word)
-            signs = self._signs(table, every_id[None])[..., 0]
-            is_greedy = settings[:, 1:2] == 1
-            shift = torch.where(is_greedy, 0, marking.published_shift(logits.float(), signs, z, epsilon))
-            logits = (logits + shift).to(logits.dtype)
+            every_id = small(torch.arange(logits.shape[1], device=logits.device).clamp(max=self._no_word))
+            first, second = self.tables.groups(table, every_id[None])[0]
+            signs, z = torch.as_tensor(first - second), torch.as_tensor(self.tables.signals(table, previous))
+            shift = marking.published_shift(logits.float(), signs, z, epsilon)
+            logits = (logits + torch.where(torch.as_tensor(settings[:, 1:2] == 1), 0, shift)).to(logits.dtype)
 
         whole_rows = marking.needs_whole_rows(request.settings for request in requests)
         found = marking.shortlist(logits, settings, whole_rows=whole_rows, min_p_first=self._min_p_first)
-        ids = found.ids.clamp(max=self._no_word)
-        movable = self._movable(ids, recent)
-        layers = self._layers(self._signs(table, ids), z, movable)
+        ids = xp.where(found.ids < self._no_word, found.ids, self._no_word)
+        self.tables.prepare({request.table for request in requests}, table, previous, ids)
+        in_prose = self._starts_prose[previous]
+        movable = self._movable(ids, recent) & in_prose
+        fillers = self._is_filler[ids] & in_prose & ~movable
+        layers = self._layers(self.tables.groups(table, ids), self.tables.signals(table, previous), movable, fillers)
         marked = found.logits
         if epsilon is None:
-            bans_rest = is_last & found.is_complete
-            marked = marking.marked_logits(found, layers, settings, bans_rest, uniforms)
-            logits = _banned(logits, bans_rest, in_place=in_place)
+            bans_rest, guarded = is_last & found.is_complete, self._scheme.is_layered
+            marked = marking.marked_logits(found, layers, settings, bans_rest, small(uniforms), guarded=guarded)
+            logits = _banned(logits, torch.as_tensor(bans_rest), in_place=in_place)
         if any(request.breaks_ties for request in requests):
-            marked = torch.where(breaks_ties, marking.break_near_ties(found.logits, layers, movable), marked)
-        return logits.scatter_(1, found.ids, marked.to(logits.dtype))
+            marked = xp.where(breaks_ties, marking.break_near_ties(found.logits, layers, movable), marked)
+        return logits.scatter_(1, torch.as_tensor(found.ids), torch.as_tensor(marked).to(logits.dtype))
 
-    def _movable(self, ids: Tensor, recent: Tensor) -> Tensor:
+    def _movable(self, ids: Array, recent: Array) -> Array:
         """For the layered mark and for every greedy one. The other variants' sampling moves every word."""
-        movable = self._is_movable.take(ids) & self._starts_prose[recent[:, -1:]]
         if not self._scheme.is_layered:
-            return movable
-        stems, recent_stems = self._stem_ids.take(ids), self._stem_ids.take(recent)
-        distance = (stems[:, :, None] - recent_stems[:, None]).abs_().amin(2)  # quicker on a CPU than == and any
-        return movable & (distance > 0)
+            return self._is_movable[ids]
+        xp = library(ids)
+        rows = xp.arange(len(ids), device=ids.device)[:, None]
+        is_recent = xp.zeros((len(ids), len(self._stem_ids)), dtype=xp.bool, device=ids.device)
+        is_recent[rows, self._stem_ids[recent]] = recent >= 0
+        return self._is_movable[ids] & ~is_recent[rows, self._stem_ids[ids]]
 
-    def _signs(self, table: Tensor, ids: Tensor) -> Tensor:
-        """`signs[table, ids]`, as floats: `[rows, tokens, layers]`. This form is quicker."""
-        signs = self._tables[0]
-        return torch.nn.functional.embedding(table * signs.shape[1] + ids, signs.flatten(0, 1)).float()
-
-    def _layers(self, signs: Tensor, z: Tensor, movable: Tensor) -> list[Layer]:
+    def _layers(self, groups: Array, z: Array, movable: Array, fillers: Array) -> list[Layer]:
+        parameters, xp = self._scheme.parameters, library(groups)
+        members = xp.concatenate([groups, xp.zeros_like(groups[:, :1])], 1)
         if not self._scheme.is_layered:
-            return [Layer(signs[..., 0], z)]
-        parameters = self._scheme.parameters
-        strengths: list[Tensor | float] = [*parameters.word_strengths, parameters.context_strength * z.sign()]
-        by_layer = (signs * movable[..., None]).permute(2, 0, 1).contiguous()
-        return [Layer(own, strength) for own, strength in zip(by_layer, strengths, strict=True)]
-
-    def table_of(self, customer: str, running: Iterable[Request]) -> int:
-        """The row for a customer's requests. No `running` request loses its own."""
-        if customer not in self._customers:
-            row = self._free_row({request.table for request in running})
-            _, draws = Ginsew.of(self._key.for_customer(customer))
-            for table, own in zip(self._tables, self._scheme.tables(draws), strict=True):
-                table[row] = own.to(self._device)
-            self._customers[customer] = row
-        self._customers.move_to_end(customer)
-        return self._customers[customer]
-
-    def _free_row(self, in_use: set[int]) -> int:
-        idle = next((name for name, row in self._customers.items() if row not in in_use), None)
-        if len(self._customers) >= KEPT_CUSTOMERS and idle is not None:
-            return self._customers.pop(idle)
-        row = len(self._customers) + 1
-        if row == len(self._tables[0]):
-            self._tables = [torch.cat([table, torch.zeros_like(table[:32])]) for table in self._tables]
-        return row
+            return [Layer(members[0], z)]
+        members *= movable
+        members[:, 2] = fillers
+        strengths = [*parameters.word_strengths, parameters.context_strength * z]
+        return [Layer(own, strength) for own, strength in zip(members, strengths, strict=True)]
 
 
 def _banned(logits: Tensor, rows: Tensor, *, in_place: bool) -> Tensor:

@@ -7,8 +7,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 from transformers import GenerationConfig
 
 from hf_guard.aliases import LocalModelLike
@@ -19,7 +17,7 @@ from hf_guard.watermark.ginsew.evidence import Pairs, count_pairs, word_gains
 from hf_guard.watermark.ginsew.word_use import WordUse, count_stems, word_use
 from hf_guard.watermark.ginsew.words import TokenRules, shipped_words_left_alone, stem, token_rules
 from hf_guard.watermark.key import Draws
-from hf_guard.watermark.scheme import Beside, Finding, SampleSizes, TextScheme
+from hf_guard.watermark.scheme import Beside, Finding, SampleSizes, TextLengths, TextScheme
 from hf_guard.watermark.sinusoid import periodogram, sinusoid
 from hf_guard.watermark.vocabulary import Vocabulary
 
@@ -60,6 +58,7 @@ class Ginsew(TextScheme):
     name = "ginsew"
     unit = "distinct tokens"
     sample_sizes = SampleSizes(own_outputs=300, student=110_000, student_with_reference=80_000)
+    text_lengths = TextLengths(words_per_observation=0.8, first_shows=150)
     reads_logits = True
 
     def __init__(self, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
@@ -68,7 +67,8 @@ class Ginsew(TextScheme):
         self.is_layered = self.takes_unmarked_answers = self.variant == "layered"
         if self.is_layered:
             self.unit = "uses of words that a key can mark"
-            self.sample_sizes = SampleSizes(own_outputs=450, student=13_000, student_with_reference=6_500)
+            self.sample_sizes = SampleSizes(own_outputs=650, student=13_000, student_with_reference=6_500)
+            self.text_lengths = TextLengths(words_per_observation=2, first_shows=350)
 
     @property
     def rules(self) -> TokenRules:
@@ -100,14 +100,15 @@ class Ginsew(TextScheme):
         places = 2 ** np.arange(len(self.parameters.word_strengths))[:, None]
         return np.where(numbers * places % 1 < 0.5, 1.0, -1.0)
 
-    def tables(self, draws: Draws) -> tuple[Tensor, Tensor]:
-        """Each token's signs in any word layers and then its group, `[vocabulary + 1, layers]`; and its signal."""
-        words, rows = self.vocabulary.distinct_words
-        signs = [self.groups(draws, words)[rows]]
-        if self.is_layered:
-            signs = [*self.word_signs(draws, self.rules.stems)[:, self.rules.stem_ids], *signs]
-        signals = self.signal(draws, words)[rows]
-        return torch.tensor(np.column_stack(signs), dtype=torch.int8), torch.tensor(signals, dtype=torch.float32)
+    def signs_and_signals(self, draws: Draws, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens' signs in any word layers and then their group, `[layers, tokens]`; and the signal after each."""
+        words = [self.vocabulary.words[token] for token in tokens.tolist()]
+        groups, signals = self.groups(draws, words)[None], self.signal(draws, words)
+        if not self.is_layered:
+            return groups, signals
+        rules = self.rules
+        stems = [rules.stems[index] for index in rules.stem_ids[tokens].tolist()]
+        return np.concatenate([self.word_signs(draws, stems), groups]), np.sign(signals)
 
     def count_unmarked(self, answers: Sequence[str]) -> dict[str, int]:
         return count_stems(self.vocabulary, self.rules, answers, [""] * len(answers))

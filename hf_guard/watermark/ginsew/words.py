@@ -17,6 +17,9 @@ So a key adds nothing to a model's pull to repeat itself, and never decides betw
 _ENDING = re.compile(r"(?<=\w{3})(?:ie[sd]|ing|ed|es|ly|[sey])$")
 # After these, in most programming languages, comes a name that other code relies on. The list is model-labelled.
 _BEFORE_A_NAME = {"def", "class", "function", "func", "fn", "import", "return", "var", "let", "const", "select"}
+# Articles, links and the comma, which are the answer to no question. The list is model-labelled.
+_FILLERS = {"a", "an", "the", "and", "as", "at", "by", "for", "from", "in", "into", "is", "of", "on", "that", "then"}
+_FILLERS |= {"this", "to", "when", "where", "while", "with"}
 _ENDS_AS_PROSE = re.compile(r"['\u2019]?[^\W\d_]+|\W*[.,;!?\u3001\u3002\uff0c]")
 
 
@@ -24,6 +27,8 @@ class TokenRules(NamedTuple):
     """Arrays are by token id, `[vocabulary + 1]`. The secret plays no part in them."""
 
     is_movable: np.ndarray
+    is_filler: np.ndarray
+    """Where such a token is not movable, it still gives and takes the probability by which the movable ones move."""
     starts_prose: np.ndarray
     """Whether the token after this one may be moved. After a symbol, it is likely to be code or data."""
     stem_ids: np.ndarray
@@ -57,6 +62,8 @@ def token_rules(vocabulary: Vocabulary, left_alone: tuple[str, ...]) -> TokenRul
     numbers: dict[str, int] = {}
     stem_ids = np.array([numbers.setdefault(stem(word), len(numbers)) for word in vocabulary.words])
     fixed_stems = [numbers[own] for own in map(stem, left_alone) if own in numbers]
-    is_plain = np.array([_is_plain_word(text) for text in vocabulary.spaced_texts()])
+    texts, fillers = vocabulary.spaced_texts(), {",", *(f" {word}" for word in _FILLERS)}
+    is_movable = np.array([_is_plain_word(text) for text in texts]) & ~np.isin(stem_ids, fixed_stems)
+    is_filler = np.array([text in fillers for text in texts])
     starts_prose = [bool(_ENDS_AS_PROSE.fullmatch(word)) and word not in _BEFORE_A_NAME for word in vocabulary.words]
-    return TokenRules(is_plain & ~np.isin(stem_ids, fixed_stems), np.array(starts_prose), stem_ids, list(numbers))
+    return TokenRules(is_movable, is_filler, np.array(starts_prose), stem_ids, list(numbers))

@@ -42,8 +42,9 @@ def test_the_solver_equals_brute_force(seed):
 
 
 def test_a_time_out_gives_a_working_key_and_says_so():
+    options = {"shift": 0.5, "time_limit": 1e-6}
     with pytest.warns(UserWarning, match="ran out of time"):
-        key = WatermarkKey.for_cater(None, corpus(0, 400), tokenizer=fitted()[1], synonyms=SYNONYMS, time_limit=1e-6)
+        key = WatermarkKey.for_cater(None, corpus(0, 400), tokenizer=fitted()[1], synonyms=SYNONYMS, **options)
     assert detect_watermark([watermark_text(text, key) for text in corpus(1, 60)], key).verdict == "detected"
 
 
@@ -169,6 +170,27 @@ def test_protected_text_is_left_alone(frame):
     (word,) = [w for w in SYNONYMS[0] if w not in watermark_text(f"We saw the {w} dogs.", key)]
     text = frame.format(word, title=word.title())
     assert watermark_text(text, key) == text
+
+
+def test_quoted_speech_is_no_evidence_but_under_a_saved_key_that_counted_it():
+    key, tokenizer = fitted(shift=1)
+    marked, speech = (
+        [watermark_text(text, key) for text in corpus(1, 10)],
+        [f'He said "{own}"' for own in corpus(2, 40)],
+    )
+    earlier = {name: value for name, value in unlock(key).parameters.items() if name != "skips_verbatim"}
+    alone, with_speech = detect_watermark(marked, key), detect_watermark(marked + speech, key)
+    assert (with_speech.p_value, with_speech.num_samples) == (alone.p_value, alone.num_samples)
+    counted = detect_watermark(marked + speech, WatermarkKey("cater", earlier, serialize(tokenizer), "test"))
+    assert counted.num_samples > 3 * alone.num_samples
+
+
+def test_the_default_writes_one_word_of_each_set_however_rare_and_needs_no_solver(monkeypatch):
+    monkeypatch.setattr(program, "solve", None)
+    texts, synonyms = [*corpus(0, 400), "We saw the grey dogs."], [*SYNONYMS, ["grey", "ashen"]]
+    key = WatermarkKey.for_cater(None, texts, tokenizer=fitted()[1], synonyms=synonyms)
+    for words in synonyms:
+        assert len({watermark_text(f"We saw the {word} dogs.", key) for word in words}) == 1
 
 
 def test_a_capital_is_kept():

@@ -41,22 +41,25 @@ def logits(rows, width=300):
 
 @EVERY_SETTING
 @pytest.mark.parametrize("is_last", [True, False])
-def test_opposite_marks_average_to_no_mark_and_keep_the_same_tokens(settings, is_last):
+@pytest.mark.parametrize("guarded", [True, False])
+def test_opposite_marks_average_to_no_mark_and_keep_the_same_tokens(settings, is_last, guarded):
     scores, rows = logits(12), torch.tensor([settings] * 12)
     found = shortlist(scores, rows, whole_rows=needs_whole_rows([settings]), min_p_first=False)
     bans, steps = found.is_complete & is_last, 400 if is_last else 1
 
     def sampled(first, second):
         """Over an even grid of the numbers that a token is drawn with."""
-        layers = [Layer(found.ids % 2 * 2 - 1, first), Layer(found.ids % 3 - 1, second)]
-        values = marked_logits(found, layers, rows, bans, torch.zeros(12, 1))
+        roles = torch.arange(3)[:, None, None]
+        layers = [Layer((found.ids % 2 == roles).float(), first), Layer((found.ids % 5 == roles).float(), second)]
+        mark = partial(marked_logits, guarded=guarded)
+        values = mark(found, layers, rows, bans, torch.zeros(12, 1))
         result = warped(scores.masked_fill(bans, -torch.inf).scatter(1, found.ids, values), settings)
         is_drawn = values.isfinite().sum(1) == 1
         assert (result[is_drawn].amax(1) == 1).all()
         many = type(found)(*(part.repeat(steps, 1) for part in found))
-        layers = [Layer(layer.signs.repeat(steps, 1), layer.z) for layer in layers]
+        layers = [Layer(layer.members.repeat(1, steps, 1), layer.z) for layer in layers]
         uniforms = ((torch.arange(steps) + 0.5) / steps).repeat_interleave(12)[:, None]
-        drawn = marked_logits(many, layers, rows.repeat(steps, 1), bans.repeat(steps, 1), uniforms).isfinite()
+        drawn = mark(many, layers, rows.repeat(steps, 1), bans.repeat(steps, 1), uniforms).isfinite()
         shares = torch.zeros_like(result).scatter(1, found.ids, drawn.float().view(steps, 12, -1).mean(0))
         return torch.where(is_drawn[:, None], shares, result)
 
@@ -130,11 +133,11 @@ def test_greedy_decoding_changes_only_near_ties(model, variant):
     key = WatermarkKey.for_ginsew(None, tokenizer=tiny.tokenizer(), variant=variant)
     processors = [GINSEWLogitsProcessor(key.with_secret(str(n))) for n in range(12)]
 
-    def flips(share):
-        with_fixed_logits(model, torch.tensor([share, 1 - share]).log())
+    def flips(*shares):
+        with_fixed_logits(model, torch.tensor([*shares, *[(1 - sum(shares)) / 20] * 20]).log())
         return sum(model.generate(PROMPT, max_new_tokens=1, logits_processor=p)[0, -1] != WORDS[10] for p in processors)
 
-    assert flips(0.7) == 0 < flips(0.51)
+    assert flips(0.35, 0.2) == flips(0.4, 0.39) == 0 < flips(0.35, 0.34)
 
 
 def test_a_processor_reads_what_follows_it_and_changes_nothing(model):

@@ -7,7 +7,9 @@ from keyed import groups, signal
 from transformers import pipeline
 
 from hf_guard import GINSEWLogitsProcessor, WatermarkKey, detect_watermark
-from hf_guard.watermark.ginsew.marking import Layer, shifted
+from hf_guard.watermark.ginsew.marker import Request
+from hf_guard.watermark.ginsew.marking import Layer, SamplerSettings, shifted
+from hf_guard.watermark.ginsew.processor import UniformMarker
 from hf_guard.watermark.ginsew.words import stem
 from hf_guard.watermark.key import unlock
 from hf_guard.watermark.selection import top_k
@@ -48,11 +50,14 @@ def test_the_unbiased_variant_moves_z_times_the_smaller_group_after_temperature_
     np.testing.assert_allclose((marked * (signs > 0)).sum(1), first + z[:, 0] * first.minimum(second), atol=1e-5)
 
 
-def test_over_opposite_signals_a_layer_averages_to_no_mark():
-    scores, signs, z = logits(20), torch.tensor([1, -1, 0, 1] * 5), torch.linspace(0, 1, len(IDS))[:, None]
-    p = scores.softmax(-1)
-    mean = sum(shifted(p, p, Layer(signs, side * z)) for side in (1, -1)) / 2
-    np.testing.assert_allclose(mean, scores.softmax(-1), atol=1e-6)
+def test_a_layer_keeps_the_total_and_over_opposite_signals_averages_to_no_mark():
+    p, z = logits(20).softmax(-1), torch.linspace(0, 1, len(IDS))[:, None]
+    members = (torch.arange(20) % 4 == torch.arange(3)[:, None, None]).float()
+    marks = torch.stack([shifted(p, p, Layer(members, side * z)) for side in (1, -1)])
+    np.testing.assert_allclose(marks.mean(0), p, atol=1e-6)
+    np.testing.assert_allclose(marks.sum(2), 1, atol=1e-6)
+    torch.testing.assert_close(shifted(p, p, Layer(members[[1, 0, 2]], z)), marks[1])
+    assert marks.min() > -1e-7 and torch.equal(marks[0, :, 3::4], p[:, 3::4])
 
 
 def test_a_certain_token_stays_certain():
@@ -82,13 +87,15 @@ def test_wide_logits_and_short_inputs(variant):
 
 
 @pytest.mark.parametrize("width", [30, 6500, 50_257])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16])
 def test_fast_top_k_is_top_k(width, dtype):
     scores = logits(width).to(dtype)
-    scores[0, 5:] = -torch.inf
+    scores[0, 5:] = scores[1, :-1] = scores[2] = -torch.inf
+    scores[3], scores[4], scores[5] = 0, scores[4].round(), -scores[5].abs()
     values, ids = top_k(scores, 50)
-    assert torch.equal(values.sort(descending=True).values, scores.topk(min(50, width)).values)
+    assert torch.equal(values, scores.topk(min(50, width)).values)
     assert torch.equal(scores.gather(1, ids), values)
+    assert (ids.diff() < 0)[3:][values.diff()[3:] == 0].all()
 
 
 def test_left_padded_chat_prompts_are_marked_as_if_alone(model):
@@ -139,7 +146,7 @@ def test_a_step_reads_no_value_back_and_refuses_another_tokenizer(variant):
 def test_the_layered_variant_is_exact_to_its_formula():
     key, scores = make_key("layered"), torch.full((1, tiny.VOCABULARY), -torch.inf)
     previous, *ids = keyed.movable_words(key)[:12]
-    scores[0, ids] = logits()[0, :11] / 2
+    scores[0, ids] = logits()[0, :11] / 4
     words, draws = [keyed.words(key)[token] for token in ids], unlock(key).draws
     sixteenths = (16 * draws.uniform("word", map(stem, words))).astype(int)
     after = np.sign(signal(key, [keyed.words(key)[previous]])[0])
@@ -151,3 +158,22 @@ def test_the_layered_variant_is_exact_to_its_formula():
         p = p * np.where(favoured, new / q, (1 - new) / (1 - q))
     marked = GINSEWLogitsProcessor(key)(torch.tensor([[previous]]), scores)
     np.testing.assert_allclose(marked.softmax(-1)[0, ids], p, rtol=1e-3)
+
+
+@VARIANTS
+@pytest.mark.parametrize("settings", [{"top_k": 20}, {"top_k": 0}, {"top_k": 0, "top_p": 0.9, "min_p": 0.01}, None])
+def test_the_tensors_of_a_gpu_give_the_mark_that_numpy_gives(variant, settings, monkeypatch):
+    key, scores = make_key(variant), logits().round(decimals=1) / 2  # with ties
+    words = torch.tensor(keyed.movable_words(key))
+    scores[:, words] += 3
+
+    def marked():
+        torch.manual_seed(0)
+        request = Request.greedy() if settings is None else Request(SamplerSettings(**settings))
+        return UniformMarker(key)(words[:120].view(len(IDS), -1), scores, request)
+
+    on_a_cpu = marked()
+    for module in ("marker", "tables"):
+        monkeypatch.setattr(f"hf_guard.watermark.ginsew.{module}.small", lambda tensor: tensor)
+    torch.testing.assert_close(marked().softmax(1), on_a_cpu.softmax(1), atol=1e-5, rtol=0)
+    assert not torch.allclose(on_a_cpu.softmax(1), scores.softmax(1), atol=1e-3)

@@ -1,5 +1,7 @@
 """The layered test, on writers that are made up so that it is known what they learned."""
 
+import re
+
 import numpy as np
 import pytest
 import tiny
@@ -81,3 +83,13 @@ def test_the_words_of_a_prompt_are_no_evidence():
 def test_text_that_no_key_can_mark_reassures_nobody():
     sums = [f"{a} + {b} = {a + b}" for a in range(100, 130) for b in range(500, 520)]
     assert detect_watermark(sums, KEY).verdict == "inconclusive"
+
+
+def test_one_short_text_says_how_many_more_words_settle_it_and_they_do():
+    texts = answers(None, count=400)
+    short = detect_watermark([" ".join(texts[:5])], KEY)
+    more = int(re.search(r"that is ([\d,]+) more words", short.summary)[1].replace(",", ""))
+    assert short.verdict == "inconclusive"
+    every = " ".join(texts).split()
+    verdicts = [detect_watermark([" ".join(every[: 65 + count])], KEY).verdict for count in (more // 2, more)]
+    assert verdicts == ["inconclusive", "not_detected"]

@@ -9,7 +9,7 @@ from hf_guard.watermark.ginsew.words import RECENT_TOKENS, stem
 
 FREE = ["harbour", "meadow", "lantern", "gentle", "wander", "bright", "река", "море"]
 FIXED = ["yes", "no", "not", "false", "7", "42", "B", "b", "+", "==", "seven", "else", "return", "Paris", "less"]
-TOKENIZER = tiny.train_tokenizer([f"a the import {' '.join(FREE + FIXED)} lanterns wanders"] * 5, size=500)
+TOKENIZER = tiny.train_tokenizer([f"the a the import {' '.join(FREE + FIXED)} lanterns wanders"] * 5, size=500)
 KEYS = [WatermarkKey.for_ginsew(None, tokenizer=TOKENIZER, secret=str(n), variant="layered") for n in range(12)]
 PROCESSORS = [GINSEWLogitsProcessor(key) for key in KEYS]
 
@@ -43,6 +43,12 @@ def test_nothing_moves_where_code_or_data_is_likely(previous):
 def test_a_recent_word_keeps_its_probability_in_every_inflection():
     assert moved(["harbour", "lanterns", "the"], FREE) == [word for word in FREE if word not in ("harbour", "lantern")]
     assert moved(["harbour", *["the"] * RECENT_TOKENS], FREE) == FREE
+
+
+def test_a_filler_makes_up_for_a_word_that_has_no_rival_and_the_rest_stay():
+    words = ["harbour", "a", "yes", "7", "Paris"]
+    assert moved(["the"], words) == ["harbour", "a"]
+    assert moved(["the"], words[1:]) == moved(["=="], words) == []
 
 
 def test_no_key_forbids_a_word():
