@@ -13,6 +13,7 @@ from hf_guard.backends.local.model import LocalModel
 from hf_guard.membership.methods.de_cop.questions import Question
 from hf_guard.watermark.ginsew.marker import Marker, Request
 from hf_guard.watermark.ginsew.marking import SamplerSettings
+from hf_guard.watermark.ginsew.tables import TOKENS_PER_STEP
 from hf_guard.watermark.key import unlock
 
 DEVICES = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -132,12 +133,14 @@ def test_a_servers_step_has_no_host_sync(device):
     key, results = hf_guard.WatermarkKey.load(tiny.SAMPLES / "v1" / "layered.key"), []
     scores = 3 * torch.randn(3, 700, generator=torch.Generator().manual_seed(0))
     for place in ("cpu", device):
-        marker = Marker(key, torch.device(place), min_p_first=True)
-        table = marker.table_of("Ana", ())
+        marker = Marker(key, torch.device(place), min_p_first=True, customers=1)
+        table = marker.tables.row_of("Ana", ())
         sampled = [Request(own, table=table) for own in (SamplerSettings(0.7, 0, 0.9), SamplerSettings(min_p=0.1))]
         requests = [*sampled, Request.greedy()]
         recent, uniforms = torch.arange(300, 312, device=place).view(3, 4), torch.full((3, 1), 0.5, device=place)
         logits, rows = scores.clone().to(place), marker.as_tensor(requests)
+        for _ in range(scores.shape[1] // TOKENS_PER_STEP + 1):  # which fill the new customer's table
+            marker.apply(logits, recent, rows, requests, uniforms, in_place=False)
         with no_host_sync(place):
             results.append(marker.apply(logits, recent, rows, requests, uniforms, in_place=True))
     torch.testing.assert_close(results[1].softmax(-1).cpu(), results[0].softmax(-1))
