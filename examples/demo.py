@@ -87,7 +87,7 @@ def watermark(texts):
     tokenizer.pad_token = tokenizer.eos_token
     inputs, answers = tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt"), []
     for processor in tqdm([hf_guard.GINSEWLogitsProcessor(key), None], "Generating"):
-        output = model.generate(**inputs, do_sample=True, max_new_tokens=48, logits_processor=processor)
+        output = model.generate(**inputs, do_sample=True, max_new_tokens=64, logits_processor=processor)
         answers.append(tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True))
     marked, plain = answers
     trials = {

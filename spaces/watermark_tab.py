@@ -21,7 +21,7 @@ import hf_guard
 
 MODEL = "distilbert/distilgpt2"
 MOST_PROMPT, MOST_TEXT = 200, 50_000
-ANSWERS, TOKENS = 32, 64  # enough for the test to say "not detected" of the unmarked ones
+ANSWERS, TOKENS = 44, 64  # enough for the test to say "not detected" of the unmarked ones
 ALPHA = 0.001
 PROMPTS = {
     "A rainy afternoon": "The best way to spend a rainy afternoon is to",
