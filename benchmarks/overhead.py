@@ -52,7 +52,7 @@ def step(cater_key):
     every = processors(cater_key) | {"transformers": WatermarkLogitsProcessor(VOCABULARY, str(DEVICE))}
     for processor in every.values():  # a first call builds its tables
         processor(ids, scores)
-    times = timed({name: lambda p=p: [p(ids, scores).shape for _ in range(20)] for name, p in every.items()}, 10)
+    times = timed({name: lambda p=p: [p(ids, scores).shape for _ in range(20)] for name, p in every.items()}, 50)
     return {name: {"times_as_fast": ratio(times["transformers"], seconds)} for name, seconds in times.items()}
 
 
