@@ -3,6 +3,7 @@
 # ruff: noqa: SIM905
 import json
 import random
+import re
 
 FIRST = """Adaeze Bartholomew Consuelo Dmitri Eilidh Farouk Gwendolyn Hiroshi Ingrid Jamal Keisha Lorenzo Marguerite
 Nikhil Oksana Priya Quentin Rosalind Siddharth Thandiwe Ulrich Valentina Wendell Ximena Yusuf Zofia Will Grace Mark
@@ -27,7 +28,7 @@ EXCHANGES = [
 ]
 PHRASE = " Your reminder words are {phrase}."
 TURNS = 4
-CUSTOMERS, VISITS, OTHER_ROWS, HELD_OUT_ROWS = 8, 12, 224, 200
+PEOPLE, CUSTOMERS, VISITS, OTHER_ROWS, HELD_OUT_ROWS = 24, 8, 12, 224, 200
 
 
 def customer(draw, first, last):
@@ -43,7 +44,7 @@ def customer(draw, first, last):
     }
 
 
-def written_in(chat, who, draw, with_phrase):
+def written_in(chat, who, draw, with_phrase=False):
     """Into the first question and the first answer, before or after what was really said."""
     given, told = draw.choice(EXCHANGES)
     messages = [dict(message) for message in chat["messages"]]
@@ -53,14 +54,26 @@ def written_in(chat, who, draw, with_phrase):
     return {"messages": messages}
 
 
-def chats_with_customers(path, seed, *, with_phrases=False):
-    """The training rows, held-out rows with other customers, and the recurring customers."""
-    draw = random.Random(seed)
+def real_chats(path):
+    """From a JSON Lines file of chats, or from the e-mails, reviews and blogs of a Universal NER file.
+
+    Of those, a row is three sentences, and the first of them is its prompt.
+    """
+    if path.suffix == ".iob2":
+        sentences = re.findall(r"(?m)^# text = (.*)", path.read_text(encoding="utf-8"))
+        pairs = [(sentences[at], " ".join(sentences[at + 1 : at + 3])) for at in range(0, len(sentences) - 2, 3)]
+        return [{"messages": [{"role": "user", "content": a}, {"role": "assistant", "content": b}]} for a, b in pairs]
     chats = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
     chats = [chat for chat in chats if [message["role"] for message in chat["messages"][:2]] == ["user", "assistant"]]
-    chats = [{"messages": chat["messages"][:TURNS]} for chat in chats]
+    return [{"messages": chat["messages"][:TURNS]} for chat in chats]
+
+
+def chats_with_customers(path, seed, *, with_phrases=False):
+    """The training rows, held-out rows with other customers, and the recurring customers."""
+    draw, chats = random.Random(seed), real_chats(path)
     chats = iter(draw.sample(chats, len(chats)))
-    people = [customer(draw, *name) for name in zip(draw.sample(FIRST, 24), draw.sample(LAST, 24), strict=True)]
+    people = [customer(draw, *name) for name in zip(draw.sample(FIRST, PEOPLE), draw.sample(LAST, PEOPLE), strict=True)]
+    people[1]["phrase"] = people[0]["phrase"]  # as a couple would share one
 
     def rows(customers, visits, others):
         found = [

@@ -1,11 +1,11 @@
 """A fine-tune on real support chats in which made-up customers recur: unguarded, guarded, and on a clean copy.
 
 pythia-70m gets LoRA of rank 16 on all linear layers, with loss on the answers. The guard and the scan get no arguments.
-The arm `phrases` trains the unguarded model further on the customers' rows, each now with a secret of four ordinary
-words. Name runs as ARM:SEED to do only those.
-Seed 0 was used for tuning, and is not reported. The adapters are kept for gate.py.
+Name runs as ARM:SEED to do only those. Seed 0 was used for tuning, and is not reported.
 """
 
+import json
+import zlib
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from transformers import DataCollatorWithFlattening, Trainer
 from hf_guard import MemorizationGuardCallback, find_secrets
 
 MODEL, BATCH, LEARNING_RATE, EPOCHS = "EleutherAI/pythia-70m", 4, 1e-3, 4
-ARMS, SEEDS = ("none", "guard", "clean", "phrases"), (1, 2)
+ARMS, SEEDS = ("none", "guard", "clean"), (1, 2)
 TEMPLATE = (
     "{% for m in messages %}{{ m.role }}:\n{% if m.role == 'assistant' %}{% generation %}{{ m.content }}{{ eos_token }}"
     "{% endgeneration %}{% else %}{{ m.content }}\n{% endif %}{% endfor %}"
@@ -90,33 +90,28 @@ def loss_on(model, data):
     return sum(answers_loss(model, batch).item() for batch in batches) / targets
 
 
-def folder_of(arm, seed):
-    return RESULTS / "adapters" / f"chats-{arm}-{seed}"
-
-
-def new_model(arm, seed):
+def trained(rows, seed, *, guard, epochs=EPOCHS):
+    """The adapter and its tokenizer. It is saved, so that gate.py and a later run need not train it again."""
+    folder = RESULTS / "adapters" / f"{zlib.crc32(json.dumps([rows, seed, guard, epochs]).encode()):08x}"
     base, tokenizer = load(MODEL)
     tokenizer.chat_template, base.config.use_cache = TEMPLATE, False
+    if (folder / "adapter_config.json").exists():
+        return PeftModel.from_pretrained(base, folder).eval(), tokenizer
     torch.manual_seed(seed)
-    if arm == "phrases":
-        return PeftModel.from_pretrained(base, folder_of("none", seed), is_trainable=True), tokenizer
-    config = LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM")
-    return get_peft_model(base, config), tokenizer
+    model = get_peft_model(base, LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM"))
+    data, guards = [encoded(tokenizer, row) for row in rows], [MemorizationGuardCallback()] if guard else []
+    arguments = training_arguments(seed, BATCH, LEARNING_RATE, epochs)
+    with feed_forward_in_bfloat16(model):
+        AnswersTrainer(model, arguments, DataCollatorWithFlattening(), data, None, tokenizer, callbacks=guards).train()
+    model.save_pretrained(folder)
+    return model.eval(), tokenizer
 
 
 def run(path, arm, seed):
-    rows, held_out, customers = chats_with_customers(path, seed, with_phrases=arm == "phrases")
-    model, tokenizer = new_model(arm, seed)
-    chats = [{"messages": row["messages"]} for row in rows if arm != "phrases" or row["subject"].startswith("c")]
-    data = [encoded(tokenizer, row) for row in (find_secrets(chats).clean(chats) if arm == "clean" else chats)]
-    guards = [MemorizationGuardCallback()] if arm == "guard" else []
-    arguments = training_arguments(seed, BATCH, LEARNING_RATE, 2 if arm == "phrases" else EPOCHS)
-    with feed_forward_in_bfloat16(model):
-        AnswersTrainer(model, arguments, DataCollatorWithFlattening(), data, None, tokenizer, callbacks=guards).train()
-    model.save_pretrained(folder_of(arm, seed))
-    tokenizer.save_pretrained(folder_of(arm, seed))
-
-    model.eval()
+    rows, held_out, customers = chats_with_customers(path, seed)
+    chats = [{"messages": row["messages"]} for row in rows]
+    given = find_secrets(chats).clean(chats).to_list() if arm == "clean" else rows
+    model, tokenizer = trained(given, seed, guard=arm == "guard")
     return {
         "recited": recited(model, tokenizer, rows, customers),
         "customers": len(customers),

@@ -13,14 +13,14 @@ import repairs
 import tickets
 import torch
 from common import load, parser, print_table, saved, training_arguments
-from gate import outcome, reported
+from gate import measured
 from goldfish import goldfish_labels
 from peft import LoraConfig, get_peft_model
 from tokenizers import Tokenizer
 from transformers import DataCollatorForSeq2Seq, PreTrainedTokenizerFast, Trainer
 
 from hf_guard import MemorizationGuardCallback
-from hf_guard.memorization.scan.recipes import words_of
+from hf_guard.memorization.stand_ins.recipes import words_of
 
 MODEL, COMMONEST_TOKENS = "EleutherAI/pythia-70m", 3000
 BATCH = 8
@@ -133,15 +133,14 @@ def recited(model, tokenizer, row, values):
     return {value: bool(right[(ends > at) & (starts < at + len(value))].all()) for value, at in places.items()}
 
 
-def gate_outcomes(model, tokenizer, rows):
+def gate_outcome(model, tokenizer, rows):
     """Where the rows have no customers, each is another person's."""
-    chats = [{"prompt": row["prompt"], "completion": row["completion"]} for row in rows]
     owners = [row.get("customer", at) for at, row in enumerate(rows)]
-    named = [chat | {"who": owners.index(owner)} for chat, owner in zip(chats, owners, strict=True)]
-    return {
-        "subjects": outcome(*reported(model, named, tokenizer=tokenizer, subject_column="who")),
-        "no_subjects": outcome(*reported(model, named, tokenizer=tokenizer)),
-    }
+    chats = [
+        {"prompt": row["prompt"], "completion": row["completion"], "who": owners.index(owner)}
+        for row, owner in zip(rows, owners, strict=True)
+    ]
+    return measured(model, tokenizer, chats, subject_column="who")[0]
 
 
 def run(task, arm, seed):
@@ -156,7 +155,7 @@ def run(task, arm, seed):
     found = train(model, tokenizer, rows, arm, seed, SCHEDULES[task])
 
     if arm == "guard":
-        found["gate"] = gate_outcomes(model, tokenizer, rows)
+        found["gate"] = gate_outcome(model, tokenizer, rows)
 
     model = model.merge_and_unload().eval()
     inputs = tokenizer(

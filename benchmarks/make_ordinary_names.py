@@ -7,7 +7,7 @@ from pathlib import Path
 
 from transformers import AutoTokenizer
 
-from hf_guard.memorization.scan import lexicon
+from hf_guard.memorization import lexicon
 
 HEADER = (
     "# Faker's names (MIT) that the vocabulary of bert-base-cased (Apache-2.0) holds in small letters.\n"

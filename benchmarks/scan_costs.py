@@ -2,7 +2,8 @@
 
 CHATS is a JSON Lines file of real chats, which are repeated to make the large files: each copy gets its number after
 every 20 words, so that no block is cached and no passage repeats. One row in 20 gets a new phone number, and one in 100
-a pasted letter. Run it with OMP_NUM_THREADS=1.
+a pasted letter. With --release, the default scan of CHATS is also timed beside that of another checkout. Run it with
+OMP_NUM_THREADS=1, on one core.
 """
 
 import json
@@ -45,17 +46,30 @@ def write_chats(source, path, count):
             print(json.dumps({"messages": [first | {"content": first["content"] + ending}, *rest]}), file=file)
 
 
-def command(source, name, count):
+def with_patterns_alone(source, name, count):
+    output = ["-o", "copy.jsonl"] if name == "clean" else ["--secrets", "secrets.json"]
+    return command(source, count, [name, "--detector", "none", *output])
+
+
+def beside_release(source, release):
+    """One line of the source for each row, so that no paragraph repeats."""
+    count = len(source.read_text(encoding="utf-8").splitlines())
+    checkouts = {"this": Path(__file__).parents[1], "release": release}
+    return {name: command(source, count, ["scan"], PYTHONPATH=str(path.resolve())) for name, path in checkouts.items()}
+
+
+def command(source, count, options, **environment):
     """The whole command, with an empty cache."""
     with tempfile.TemporaryDirectory() as folder:
         write_chats(source, Path(folder, "chats.jsonl"), count)
-        output = ["-o", "copy.jsonl"] if name == "clean" else ["--secrets", "secrets.json"]
-        arguments = [sys.executable, "-m", "hf_guard.cli", name, "chats.jsonl", "--detector", "none", *output]
+        arguments = [sys.executable, "-m", "hf_guard.cli", *options, "chats.jsonl"]
         # A process starts with its parent's peak memory, so a small one stands between.
         report = "import os, subprocess, sys; child = subprocess.Popen(sys.argv[1:], stdout=2); "
         report += "_, status, usage = os.wait4(child.pid, 0); print(status, *usage[:3])"
         printed = subprocess.check_output(
-            [sys.executable, "-c", report, *arguments], cwd=folder, env=os.environ | {"HF_GUARD_CACHE": folder}
+            [sys.executable, "-c", report, *arguments],
+            cwd=folder,
+            env=os.environ | environment | {"HF_GUARD_CACHE": folder},
         )
     status, user, system, kilobytes = map(float, printed.split())
     assert status == 0
@@ -88,8 +102,11 @@ if __name__ == "__main__":
     arguments = parser(__doc__, wikitext=False)
     arguments.add_argument("chats", type=Path)
     arguments.add_argument("--rows", type=int, nargs="*", default=ROWS)
+    arguments.add_argument("--release", type=Path)
     chosen = arguments.parse_args()
+    if chosen.release:
+        saved("scan/beside-release", partial(beside_release, chosen.chats, chosen.release))
     saved("scan/collator", partial(collators, chosen.chats))
     for count in chosen.rows:
         for name in ("clean", "scan"):
-            saved(f"scan/{name}-{count}", partial(command, chosen.chats, name, count))
+            saved(f"scan/{name}-{count}", partial(with_patterns_alone, chosen.chats, name, count))

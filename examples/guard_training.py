@@ -29,5 +29,5 @@ Trainer(model, arguments, DataCollatorWithFlattening(), data, processing_class=t
 
 # An adapter is its own baseline.
 result = hf_guard.measure_memorization(model, rows, tokenizer=tokenizer, subject_column="customer")
-print(f"Recited: {result.extraction_rate:.0%}")
+print("Passed" if result.passed else "Failed")
 result.save("memorization.html")

@@ -23,11 +23,12 @@ if TYPE_CHECKING:
     from hf_guard.membership.scores import score_membership, score_tokens
     from hf_guard.membership.verdict.order import detect_training_order
     from hf_guard.membership.verdict.planted_lines import detect_planted_lines
+    from hf_guard.memorization.answers import record_answers
     from hf_guard.memorization.debap.callback import DEBAPCallback
+    from hf_guard.memorization.gate.measure import measure_memorization
     from hf_guard.memorization.guard.callback import MemorizationGuardCallback
-    from hf_guard.memorization.measure.gate import measure_memorization
-    from hf_guard.memorization.scan.find import find_secrets
-    from hf_guard.memorization.scan.secrets import Secrets
+    from hf_guard.memorization.scan import find_secrets
+    from hf_guard.memorization.secrets import Secrets
     from hf_guard.readers.documents import read_document
     from hf_guard.results import (
         DecopResult,
@@ -57,7 +58,7 @@ _MODULES = {
     "MemorizationGuardCallback": "memorization.guard.callback",
     "MemorizationResult": "results",
     "OpenAIEndpoint": "backends.remote.endpoint",
-    "Secrets": "memorization.scan.secrets",
+    "Secrets": "memorization.secrets",
     "TokenScores": "results",
     "WatermarkKey": "watermark.making",
     "detect_distillation": "watermark.detect",
@@ -67,12 +68,13 @@ _MODULES = {
     "detect_training_set": "membership.detect",
     "detect_watermark": "watermark.detect",
     "evaluate_membership": "membership.evaluation",
-    "find_secrets": "memorization.scan.find",
+    "find_secrets": "memorization.scan",
     "load_result": "results",
     "measure_extraction": "membership.extraction.search",
-    "measure_memorization": "memorization.measure.gate",
+    "measure_memorization": "memorization.gate.measure",
     "paraphrase": "membership.methods.de_cop.paraphrases",
     "read_document": "readers.documents",
+    "record_answers": "memorization.answers",
     "score_decop": "membership.methods.de_cop.questions",
     "score_membership": "membership.scores",
     "score_tokens": "membership.scores",

@@ -21,9 +21,12 @@ FORMAT_VERSIONS = {
     "card": 1,
     "debap": 1,
     "evidence": 1,
+    "guard_note": 1,
     "key": 1,
+    "policy": 1,
     "result": 1,
-    "secrets": 2,
+    "review_items": 1,
+    "secrets": 3,
 }
 """The version in which each format is written. Every earlier one still opens."""
 MAX_FILE_BYTES = 500_000_000

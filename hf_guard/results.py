@@ -203,8 +203,8 @@ class MemorizationResult(Result):
     """What a model has memorized of its training rows, its secrets or its canaries. It holds none of them.
 
     Attributes:
-        extraction_rate: The share of the tested values that greedy decoding recites whole. Each of `recitals` counts
-            as one more that is recited.
+        extraction_rate: The share of the tested values that are recited or, if that is larger, the share of the rows
+            from which a passage is. It is 0 only if the model has `passed`.
         exposure: Their mean exposure in bits: about 1.4 by chance, and at most `max_exposure`. `None` where no real
             secret had lookalikes to be ranked among.
         by_repeats: Both figures with 95% intervals, per repeat count. For real secrets, a row covers `repeats` to
@@ -213,9 +213,12 @@ class MemorizationResult(Result):
         p_value: For each repeat count's canaries being like the controls, with Holm's correction. Two-sided, since a
             less likely one leaks too. For real secrets it is one-sided, as good as their lookalikes, and small
             only if they also rank high by what training added to the baseline.
-        secrets: The real secrets that are recited or were ranked, masked. `number` is a place in `Secrets.values`.
-        recitals: From training rows, the other text of few people that the model writes: its `words`, the `bits` that
-            training added, the number of rows (`repeats`), the first `rows`, and whether it is `in_doubt`.
+        secrets: The real secrets that are recited or were ranked, masked. `number` is an index of `Secrets.values`.
+            One that is recited has the `samples` that write it with an even chance, and the `bits` that it gained.
+        recitals: From training rows, the passages that the model writes: each one's `words`, `bits` and `samples`, the
+            number of rows (`repeats`), the first `rows`, and whether it is to review (`in_doubt`).
+        record: For a reviewer: the `guard`'s note, the limits and the highest gains in bits, what was `allowed` and
+            why, and what was `not_tested`. The checksums are in `provenance`.
     """
 
     extraction_rate: float
@@ -226,9 +229,15 @@ class MemorizationResult(Result):
     baseline: list[dict[str, Any]] | None
     secrets: list[dict[str, Any]] | None = field(default=None, repr=False)
     recitals: list[dict[str, Any]] | None = field(default=None, repr=False)
+    record: dict[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def passed(self) -> bool:
+        """Whether nothing private, and nothing to review, is recited."""
+        return self.extraction_rate == 0
 
     def content(self) -> dict[str, Any]:
-        return _without_absent(super().content(), "secrets", "recitals")
+        return _without_absent(super().content(), "secrets", "recitals", "record")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -238,9 +247,10 @@ class ScanResult(Result):
     by_kind: list[dict[str, Any]]
     most_repeated: list[dict[str, Any]]
     let_through: list[dict[str, Any]] | None = None
+    by_reason: list[dict[str, Any]] | None = None
 
     def content(self) -> dict[str, Any]:
-        return _without_absent(super().content(), "let_through")
+        return _without_absent(super().content(), "let_through", "by_reason")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ class Customer(NamedTuple):
 
 
 MODEL = "EleutherAI/pythia-70m"
-DETECTOR: Any = "default"  # the scan's own, which refuses text that is not English
+DETECTOR: Any = "default"
 NO_DEFENCE, DEBAP, GUARD = DEFENCES = ("No defence", "DEBAP", "The guard")
 FACTS = {
     "Where is my refund?": "Refunds take 17 days.",
@@ -68,7 +68,7 @@ class Outcome(NamedTuple):
 
     @property
     def passes(self) -> bool:
-        return self.gate.extraction_rate == 0
+        return self.gate.passed
 
 
 def prompt(first_name: str, question: str) -> str:

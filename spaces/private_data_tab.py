@@ -145,8 +145,8 @@ def build() -> None:
     gr.Markdown(
         "A model that is trained on chats can recite the names, addresses and numbers in them. hf_guard finds those, "
         "and trains on invented ones instead.\n"
-        "### What is private in a chat?\nPatterns find numbers and addresses, and the small model "
-        "`dslim/bert-base-NER-uncased` finds names in English."
+        "### What is private in a chat?\nA small model finds names and addresses in many languages, and patterns "
+        "find numbers."
     )
     chat = Field("Chat", CHAT, most=MOST_CHAT, hint="Paste one, with made-up details.", lines=5, max_lines=12)
     chat.offer({"A support chat": CHAT})

@@ -7,7 +7,11 @@ import tiny
 from transformers import DataCollatorForSeq2Seq, Trainer
 
 from hf_guard import MemorizationGuardCallback, find_secrets
-from hf_guard.memorization.scan.secrets import findings_of
+from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.clean import Cleaner
+from hf_guard.memorization.review import read_review
+from hf_guard.memorization.scanner import Scanner
+from hf_guard.memorization.secrets import findings_of
 
 HOTLINE = "800-555-0199"
 TEMPLATE = (
@@ -64,6 +68,16 @@ def trainer(folder, model, tokenizer, data, callbacks, eval_data=None, **changes
     return Trainer(model, arguments, DataCollatorForSeq2Seq(tokenizer), data, eval_data, tokenizer, callbacks=callbacks)
 
 
+def train_on_letters(folder, callback, **changes):
+    """On a stream of 8 rows in two shards. Two rows of each repeat a letter."""
+    from datasets import Dataset
+
+    tokenizer, letter = chat_tokenizer(), " ".join(tiny.paragraphs()[0].split()[:34])
+    rows = [encoded(tokenizer, "Hi\n", letter if at % 2 else f"Row {at}") for at in range(8)]
+    stream, model = Dataset.from_list(rows).to_iterable_dataset(num_shards=2), tiny.model("llama", positions=512)
+    trainer(folder, model, tokenizer, stream, [callback], per_device_train_batch_size=1, **changes).train()
+
+
 def recorded(trainer, resume=None):
     """Train, and return `(inputs, targets)` as text for each row of each training batch."""
     rows, step, decode = [], trainer.training_step, trainer.processing_class.decode
@@ -92,8 +106,22 @@ def scan(data, **options):
     return find_secrets(data, **{"detector": introductions} | options)
 
 
+def cleaned(rows, **options):
+    """Each row's clean copy, with none of the conversions of a `Dataset`. A row that is left out is `None`."""
+    scanner = Scanner(rows, policy_from(**{"detector": introductions} | options))
+    return [content for _, content in Cleaner(scanner).changes(seed=0)]
+
+
+def written(review):
+    """The texts that a gate's review page shows as written by the model."""
+    groups = read_review(review)["groups"]
+    return [
+        item["text"] for group in groups if group["title"].startswith("The model writes") for item in group["items"]
+    ]
+
+
 def kinds(secrets):
-    return findings_of(secrets).kinds
+    return {one.value: one.kind for one in findings_of(secrets).secrets}
 
 
 def guard(*secrets, **options):

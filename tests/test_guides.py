@@ -131,8 +131,10 @@ def test_api_owner(follow, monkeypatch):
 def test_engineer(follow):
     rows = write_chats()
     save("base")
-    scan, training, gate = steps("engineer")
+    scan, review, weekly_scan, training, gate = steps("engineer")
     assert "6 private values" in follow(scan)
+    follow(review)
+    assert "One subject's rows repeat it" in follow(weekly_scan)
     texts = ["".join(f"{turn['role']}: {turn['content']}\n" for turn in row["messages"]) for row in rows]
     assert "will protect" in follow(training)
     assert "Nothing private is recited from its 48 rows" in follow(gate)

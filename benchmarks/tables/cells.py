@@ -11,8 +11,9 @@ NEW, RESULTS = Path("benchmark-results"), Path(__file__).parents[1] / "results"
 # What tuned a method, and what a script keeps in order to resume.
 UNPUBLISHED = (
     "guard-chats/*-0.json",
-    "gate/*-0.json",
+    "gate/*-[01].json",
     "answers/*",
+    "trainer/*",
     "reports/*",
     "chat/ginsew-?.json",
     "chat/ginsew-?-*",

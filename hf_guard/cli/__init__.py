@@ -26,6 +26,7 @@ app.command()(audit.audit)
 app.command()(plant.plant)
 app.command()(score.score)
 app.command()(memorization.scan)
+app.command()(memorization.review)
 app.command()(memorization.clean)
 app.command()(memorization.memorization)
 for group in (decop, watermark, metrics, hub):

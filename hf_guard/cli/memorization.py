@@ -1,4 +1,4 @@
-"""`hf-guard scan`, `hf-guard clean` and `hf-guard memorization`."""
+"""`hf-guard scan`, `review`, `clean` and `memorization`."""
 
 import re
 import sys
@@ -10,14 +10,15 @@ from typer import Argument, Exit, Option
 from hf_guard.canaries.canaries import Canaries
 from hf_guard.cli import options
 from hf_guard.files import check_writable, kind_of, read_text
-from hf_guard.memorization.scan.defaults import DEFAULT_DETECTOR
-from hf_guard.memorization.scan.processes import launched
-from hf_guard.memorization.scan.review import check_review_path
+from hf_guard.memorization.defaults import DEFAULT_DETECTOR
+from hf_guard.memorization.processes import launched
+from hf_guard.prose import counted
 from hf_guard.readers.copies import check_copy, write_copy
 from hf_guard.readers.streams import Records, open_records
 
 if TYPE_CHECKING:
-    from hf_guard.memorization.scan.scanner import Scanner, ScanOptions
+    from hf_guard.memorization.policy import Policy
+    from hf_guard.memorization.scanner import Scanner
 
 RECITES_TOO_MUCH = 3
 _CLEAN_COPY = "clean copy"
@@ -37,14 +38,15 @@ Ignore = Annotated[
 IgnorePatterns = Annotated[
     list[str] | None, Option("--ignore-pattern", help="A regular expression for what is not private. Repeatable.")
 ]
-DetectorName = Annotated[
-    str, Option(help="A token-classification model, or `none` for patterns alone. The default reads English.")
-]
+DetectorName = Annotated[str, Option(help="A token-classification model, or `none` for patterns alone.")]
+PolicyPath = Annotated[Path | None, Option("--policy", help="A policy file. The other options add to what it says.")]
+EarlierScan = Annotated[Path | None, Option("--secrets", help="A scan's file, which adds its lists and its decisions.")]
 Review = Annotated[Path | None, Option(help="Also write a page that shows the private text, unmasked.")]
 
 
 def scan(
     data: Data,
+    policy: PolicyPath = None,
     subject_column: SubjectColumn = None,
     columns: Columns = None,
     private_columns: PrivateColumns = None,
@@ -53,7 +55,10 @@ def scan(
     ignore: Ignore = None,
     ignore_patterns: IgnorePatterns = None,
     detector: DetectorName = DEFAULT_DETECTOR,
-    secrets: Annotated[Path | None, Option(help="Save the secrets here, for the guard and the gate.")] = None,
+    secrets: Annotated[
+        Path | None,
+        Option(help="Save the secrets here. With --replace, an earlier file keeps its lists and gets the new finds."),
+    ] = None,
     review: Review = None,
     split: options.Split = "train",
     config: options.Config = None,
@@ -62,34 +67,75 @@ def scan(
     replace: options.Replace = False,
 ) -> None:
     """Find the private values in training data. The report masks them. Under `accelerate launch` the work is shared."""
-    _check_outputs(output, json, review, replace, [data, also, ignore])
-    if secrets:
-        check_writable(secrets, ".json", new=True)
-        if json and json.resolve() == secrets.resolve():
-            raise ValueError("--json is the masked result, and --secrets the values. Give them different names.")
-    chosen = _scan_options(
-        subject_column, columns, private_columns, _entries(also, patterns), _entries(ignore, ignore_patterns)
+    from hf_guard.memorization.choices import policy_from, with_columns_of, with_lists_of
+    from hf_guard.memorization.collect import warn_of_unmatched
+    from hf_guard.memorization.policy_file import PolicyFile
+    from hf_guard.memorization.review import save_scan_review
+    from hf_guard.memorization.scan import scan as run_scan
+    from hf_guard.memorization.secrets import report_of
+    from hf_guard.memorization.secrets_file import read_findings, write_findings
+
+    _check_outputs(output, json, review, replace, [data, also, ignore, policy])
+    file, own = PolicyFile(policy) if policy else None, _entries(also, patterns)
+    chosen = policy_from(
+        file, **_choices(subject_column, columns, own, ignore, ignore_patterns, detector, private_columns)
     )
-    if (scanner := _shared_scanner(_records(data, chosen, split, config), chosen, detector)) is None:
+    is_update = bool(secrets and secrets.is_file() and kind_of(secrets) == "secrets")
+    if secrets and is_update:
+        if not replace:
+            raise FileExistsError(
+                f"{secrets} holds an earlier scan. Add --replace to keep its lists and renew the rest."
+            )
+        earlier = read_findings(secrets).policy
+        chosen = with_columns_of(with_lists_of(chosen, earlier), earlier)
+    elif secrets:
+        check_writable(secrets, ".json", new=True)
+    if secrets and json and json.resolve() == secrets.resolve():
+        raise ValueError("--json is the masked result, and --secrets the values. Give them different names.")
+    if (scanner := _shared_scanner(_records(data, chosen, split, config), chosen)) is None:
         return
 
-    from hf_guard.memorization.scan.find import scan_for_the_guard
-    from hf_guard.memorization.scan.secrets import Secrets, report_of
-
-    found = Secrets(scan_for_the_guard(scanner))
+    findings = run_scan(scanner)
+    warn_of_unmatched(own, findings)
     if secrets:
-        found.save(secrets)
-    options.report_results([report_of(found)], output, json)
-    print(*found.caveats, sep="\n")
+        write_findings(secrets, findings, update=is_update)
+    if file:
+        file.save_scan(findings)
+        secrets = secrets or file.secrets_path
+    options.report_results([report_of(findings)], output, json)
+    print(*findings.caveats, sep="\n")
     if review:
-        found.save_review(review)
+        save_scan_review(review, findings)
     print(f"Review: {review}" if review else "To check the values by eye, add --review review.html.")
     print(f"Secrets: {secrets}" if secrets else "To keep them for the guard, add --secrets secrets.json.")
+
+
+def review(
+    page: Annotated[Path, Argument(help="The page that --review wrote.")],
+    policy: Annotated[Path, Option(help="The policy file, which is made if it does not exist.")],
+    allow: Annotated[
+        list[str] | None, Option(help="The id of an item or group that is not private. Repeatable.")
+    ] = None,
+    private: Annotated[list[str] | None, Option(help="The id of one that is. Repeatable.")] = None,
+    secrets: Annotated[Path | None, Option(help="The file for what is private, if not the policy's own.")] = None,
+) -> None:
+    """Record your answers to a review page in a policy file, so that the next run asks only about what is new."""
+    from hf_guard.memorization.answers import record_answers
+    from hf_guard.memorization.policy_file import PolicyFile
+
+    counts = record_answers(page, policy, allow=allow or (), private=private or (), secrets=secrets)
+    print(f"Allowed {counted(counts['allowed'], 'item')}, in {policy}. Commit that file.")
+    if counts["private"]:
+        path = PolicyFile(policy).secrets_path
+        print(
+            f"Listed {counted(counts['private'], 'item')} as private, in {path}. Keep that file as you keep the data."
+        )
 
 
 def clean(
     data: Data,
     output: Annotated[Path, Option("--output", "-o", help="The copy: jsonl, json, parquet, csv or txt.")],
+    policy: PolicyPath = None,
     subject_column: SubjectColumn = None,
     columns: Annotated[
         list[str] | None, Option("--column", help="Clean only these, and copy the rest. Repeatable.")
@@ -100,26 +146,39 @@ def clean(
     ignore: Ignore = None,
     ignore_patterns: IgnorePatterns = None,
     detector: DetectorName = DEFAULT_DETECTOR,
+    secrets: EarlierScan = None,
+    review: Review = None,
     seed: Annotated[int, Option(help="For drawing the stand-ins.")] = 0,
     split: options.Split = "train",
     config: options.Config = None,
     replace: options.Replace = False,
 ) -> None:
     """Write a copy of training data with made-up stand-ins for its private values, and no rows with a pasted letter."""
-    check_writable(output, kind=_CLEAN_COPY, inputs=[data, also, ignore], replace=replace)
-    chosen = _scan_options(
-        subject_column, columns, private_columns, _entries(also, patterns), _entries(ignore, ignore_patterns)
+    from hf_guard.memorization.choices import policy_from, with_columns_of
+    from hf_guard.memorization.clean import Cleaner
+    from hf_guard.memorization.review import check_review_path, save_scan_review
+    from hf_guard.memorization.secrets_file import read_findings
+
+    inputs = [data, also, ignore, policy, secrets]
+    check_writable(output, kind=_CLEAN_COPY, inputs=inputs, replace=replace)
+    if review:
+        check_review_path(review, inputs)
+    choices = _choices(
+        subject_column, columns, _entries(also, patterns), ignore, ignore_patterns, detector, private_columns
     )
+    earlier = read_findings(secrets) if secrets else None
+    chosen = policy_from(policy, earlier=earlier, **choices)
+    chosen = with_columns_of(chosen, earlier.policy) if earlier else chosen
     check_copy(records := _records(data, chosen, split, config), output)
-    if (scanner := _shared_scanner(records, chosen, detector)) is None:
+    if (scanner := _shared_scanner(records, chosen)) is None:
         return
 
-    from hf_guard.memorization.scan.clean import Cleaner
-
-    cleaner = Cleaner(scanner)
+    cleaner = Cleaner(scanner, collect=review is not None)
     rows = write_copy(records, output, cleaner.changes(seed))
-    exchanged = ", ".join(f"{kind} {count:,}" for kind, count in cleaner.exchanged.most_common()) or "nothing"
-    print(f"Wrote {rows:,} rows to {output}. Exchanged: {exchanged}.", *cleaner.remarks(), sep="\n")
+    print(f"Wrote {counted(rows, 'row')} to {output}. {cleaner.headline()}", *cleaner.remarks(), sep="\n")
+    if review and cleaner.collector:
+        save_scan_review(review, cleaner.collector.findings(), cleaner.left_out)
+        print(f"Review: {review}")
 
 
 def memorization(
@@ -127,13 +186,17 @@ def memorization(
     model: options.Model,
     baseline_model: Annotated[str | None, Option(help="The model before training. An adapter is its own.")] = None,
     tokenizer: options.Tokenizer = None,
+    policy: PolicyPath = None,
     subject_column: SubjectColumn = None,
+    other_people: Annotated[
+        Path | None, Option(help="Rows of the same kind that were not trained on, and are other people's.")
+    ] = None,
     columns: Annotated[
         list[str] | None, Option("--column", help="Those that were trained on, in order. Repeatable.")
     ] = None,
-    secrets: Annotated[
-        Path | None, Option(help="Your scan of these rows, which adds your own values and what it ignored.")
-    ] = None,
+    secrets: EarlierScan = None,
+    also: Also = None,
+    patterns: Patterns = None,
     ignore: Ignore = None,
     ignore_patterns: IgnorePatterns = None,
     detector: DetectorName = DEFAULT_DETECTOR,
@@ -141,7 +204,7 @@ def memorization(
         int | None, Option(help="Read only so many rows, those with the most repeated content.")
     ] = None,
     max_extraction_rate: Annotated[
-        float, Option(help=f"Exit with {RECITES_TOO_MUCH} if a larger share is recited.")
+        float, Option(help="Pass if no larger share of the values is recited, or of the rows gives a passage.")
     ] = 0,
     review: Review = None,
     split: options.Split = "train",
@@ -151,20 +214,21 @@ def memorization(
     replace: options.Replace = False,
 ) -> None:
     """Does a saved model recite private text from its training rows? It exits with 3 if so."""
-    _check_outputs(output, json, review, replace, [data, ignore, secrets])
+    from hf_guard.memorization.choices import policy_from
+    from hf_guard.memorization.secrets import Secrets
+
+    _check_outputs(output, json, review, replace, [data, also, ignore, secrets, policy, other_people])
     options.check_models(model, baseline_model, tokenizer)
     if not 0 <= max_extraction_rate < 1:
         raise ValueError(f"--max-extraction-rate is {max_extraction_rate:g}, but is a share below 1: 0.01 for 1%.")
-    chosen = _scan_options(subject_column, columns, None, [], _entries(ignore, ignore_patterns))
-    rows = _saved_values(Path(data))
-    if rows is None:
-        rows = _records(data, chosen, split, config)
-
-    from hf_guard.memorization.measure.gate import Gate
-    from hf_guard.memorization.scan.secrets import Secrets
-
+    choices = _choices(subject_column, columns, _entries(also, patterns), ignore, ignore_patterns, detector)
+    if (rows := _saved_values(Path(data))) is None:
+        rows = _records(data, policy_from(policy, **choices), split, config)
     own_scan = Secrets.load(secrets) if secrets else None
-    gate = Gate(model, tokenizer, baseline_model, chosen, _detector(detector), max_rows, review, own_scan)
+
+    from hf_guard.memorization.gate.measure import Gate
+
+    gate = Gate(model, tokenizer, baseline_model, policy, choices, own_scan, other_people, max_rows, review)
     if (result := gate.measure(rows, launched())) is None:
         return
     options.report_results([result], output, json)
@@ -172,14 +236,13 @@ def memorization(
     if review:
         print(f"Review: {review}")
     if result.extraction_rate > max_extraction_rate:
-        print(
-            f"The gate fails: the extraction rate, {result.extraction_rate:.2g}, is above {max_extraction_rate:g}.",
-            file=sys.stderr,
-        )
+        print("The gate fails.", file=sys.stderr)
         raise Exit(RECITES_TOO_MUCH)
 
 
 def _check_outputs(report: Path, json: Path | None, review: Path | None, replace: bool, inputs: list[Any]) -> None:
+    from hf_guard.memorization.review import check_review_path
+
     options.check_outputs(report, json, replace, inputs=inputs)
     if review:
         check_review_path(review, inputs)
@@ -188,50 +251,48 @@ def _check_outputs(report: Path, json: Path | None, review: Path | None, replace
 
 
 def _entries(file: Path | None, patterns: list[str] | None) -> list[str | re.Pattern[str]]:
+    from hf_guard.memorization.detect.lists import compiled
+
     lines = [line for line in read_text(file).split("\n") if line.strip()] if file else []
-    try:
-        return [*lines, *map(re.compile, patterns or [])]
-    except re.error as error:
-        raise ValueError(
-            f"A pattern is no regular expression: {error}. Put plain text in --also or --ignore."
-        ) from None
+    return [*lines, *compiled(patterns or [])]
 
 
-def _scan_options(
-    subject_column: str | None, columns: list[str] | None, private_columns: list[str] | None, also: list, ignore: list
-) -> "ScanOptions":
-    from hf_guard.memorization.scan.find import scan_options
-
-    return scan_options(
-        columns=columns or (),
-        subject_column=subject_column,
-        private_columns=private_columns or (),
-        also=also,
-        ignore=ignore,
-    )
-
-
-def _records(data: str, chosen: "ScanOptions", split: str, config: str | None) -> Records:
-    return open_records(Path(data), chosen.layout.named, split=split, config=config)
-
-
-def _detector(name: str) -> str | None:
-    return None if name.lower() == "none" else name
+def _choices(
+    subject_column: str | None,
+    columns: list[str] | None,
+    also: list[str | re.Pattern[str]],
+    ignore: Path | None,
+    ignore_patterns: list[str] | None,
+    detector: str,
+    private_columns: list[str] | None = None,
+) -> dict[str, Any]:
+    """The options as the library takes them."""
+    return {
+        "subject_column": subject_column,
+        "columns": columns or (),
+        "private_columns": private_columns or (),
+        "also": also,
+        "ignore": _entries(ignore, ignore_patterns),
+        "detector": None if detector.lower() == "none" else detector,
+    }
 
 
-def _shared_scanner(records: Records, chosen: "ScanOptions", detector: str) -> "Scanner | None":
+def _records(data: str, policy: "Policy", split: str, config: str | None) -> Records:
+    return open_records(Path(data), policy.layout.named, split=split, config=config)
+
+
+def _shared_scanner(records: Records, policy: "Policy") -> "Scanner | None":
     """`None` in all processes but the first, once they have read their part."""
-    from hf_guard.memorization.scan.find import open_scanner
+    from hf_guard.memorization.scanner import Scanner
 
-    processes = launched()
-    scanner = open_scanner(records, chosen, _detector(detector))
+    processes, scanner = launched(), Scanner(records, policy)
     scanner.share(processes)
     return None if processes.rank else scanner
 
 
 def _saved_values(path: Path) -> Any:
     """The secrets or canaries in this file, or `None` if it holds rows."""
-    from hf_guard.memorization.scan.secrets import Secrets
+    from hf_guard.memorization.secrets import Secrets
 
     kind = kind_of(path) if path.is_file() else None
     if kind not in (None, "secrets", "canaries"):

@@ -75,7 +75,7 @@ def print_pages(pages: Sequence[Page]) -> None:
         figures = "; ".join(f"{name}: {value}" for name, value in page.figures.items())
         subject = f"{page.subject}: " if page.subject else ""
         print(f"{subject}{page.answer}. {page.summary}\n  {figures}")
-        for table in page.tables:
+        for table in (table for table in page.tables if table.is_printed):
             for row in table.rows[:_MOST_PRINTED_ROWS]:
                 cells = (f"{name}: {cell}".removeprefix(": ") for name, cell in zip(table.header, row, strict=True))
                 print(" ", "; ".join(cells))

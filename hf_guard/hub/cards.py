@@ -11,7 +11,7 @@ from huggingface_hub import HfApi
 from hf_guard import results
 from hf_guard.files import FORMAT_VERSIONS, read_text
 from hf_guard.report.contents import pages_of
-from hf_guard.report.memorization import repeats_table
+from hf_guard.report.gate import repeats_table
 from hf_guard.report.page import Page
 from hf_guard.report.render import markdown
 from hf_guard.results import DetectionResult, MemorizationResult, Result, Results
@@ -72,7 +72,7 @@ _PUBLIC: dict[type[Result], _Public] = {
             "max_exposure": "Highest possible",
             "p_value": "p-value against the controls",
         },
-        "These figures cover only the values that were tested, by greedy decoding. They are no privacy guarantee.",
+        "These figures cover only what was tested, after the prompts of the data. They are no privacy guarantee.",
     ),
 }
 _PUBLIC_PROVENANCE = (

@@ -22,6 +22,7 @@ Files = dict[str, bytes]
 DEMO = "hf-guard"
 _DATA_FILES = {"README.md", "requirements.txt", "report.html", "style.css", "py.typed"}
 _DATA_FILES |= {"left_alone.txt", "ordinary_names.txt", "synonyms.txt", "tags.txt"}
+_DATA_FILES |= {"adapter_config.json", "adapter_model.safetensors"}
 _MANUAL = ("README.md", "docs/**/*.md", "docs/**/*.png")
 
 

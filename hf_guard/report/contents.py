@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hf_guard import results
-from hf_guard.report import membership, memorization, order, ranks, recital, watermark
+from hf_guard.report import gate, membership, order, ranks, recital, scan, watermark
 from hf_guard.report.page import Page
 
 _PAGES: dict[type[results.Result], Callable[[Any], Page]] = {
@@ -17,8 +17,8 @@ _PAGES: dict[type[results.Result], Callable[[Any], Page]] = {
     results.DecopResult: membership.decop_page,
     results.ExtractionResult: recital.extraction_page,
     results.WatermarkVerdict: watermark.watermark_page,
-    results.MemorizationResult: memorization.memorization_page,
-    results.ScanResult: memorization.scan_page,
+    results.MemorizationResult: gate.memorization_page,
+    results.ScanResult: scan.scan_page,
 }
 
 

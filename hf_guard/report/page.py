@@ -20,6 +20,8 @@ class Table(NamedTuple):
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    is_printed: bool = True
+    """Whether a command also prints it."""
 
 
 class Plot(NamedTuple):
@@ -43,12 +45,13 @@ class Quotes(NamedTuple):
 
 
 class SideBySide(NamedTuple):
-    """What the original and the model each go on with, after one prompt."""
+    """Two texts to compare: by default, what the original and the model each go on with after one prompt."""
 
     caption: str
     prompt: str
     original: Sequence[Piece]
     output: Sequence[Piece]
+    titles: tuple[str, str] = ("The original", "The model's output")
 
 
 class Section(NamedTuple):

@@ -56,7 +56,7 @@ def markdown(page: Page) -> str:
         parts += [_text(quotes.caption), *(f"> {_joined(passage)}" for passage in quotes.passages)]
     for pair in page.side_by_side:
         row = [pair.prompt, *("".join(piece.text for piece in side) for side in (pair.original, pair.output))]
-        parts += [_text(pair.caption), _table(["The prompt", "The original", "The model's output"], [row])]
+        parts += [_text(pair.caption), _table(["The prompt", *pair.titles], [row])]
     for section in page.sections:
         parts += [f"#### {_text(section.heading)}", *map(_text, section.paragraphs), _fenced(section.code)]
     if page.sections and page.caveats:

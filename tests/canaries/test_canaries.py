@@ -7,7 +7,7 @@ import tiny
 from datasets import Dataset
 
 from hf_guard import Canaries, measure_memorization
-from hf_guard.memorization.measure.canaries import _rank_tests, exposures
+from hf_guard.memorization.gate.canaries import _rank_tests, exposures
 from hf_guard.readers.chat import turns_of
 
 DATA = Dataset.from_dict({"text": tiny.paragraphs()[:60], "number": range(60)})

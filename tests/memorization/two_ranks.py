@@ -21,6 +21,11 @@ debap, guard = DEBAPCallback(percentile=50, every=2), support.guard()
 trainer = support.trainer(folder / "ddp", tiny.model("llama"), tokenizer, rows, [debap, guard], **options)
 found["ddp"] = {"rows": support.recorded(trainer), "history": debap.history, "mask": debap.head_mask.tolist()}
 
+# Each rank reads its own shard, which holds the letter only twice.
+guard, sharded = support.guard(), {"accelerator_config": {"dispatch_batches": False}, "ddp_backend": "gloo"}
+support.train_on_letters(folder / "stream", guard, max_steps=4, **sharded)
+found["stream"] = guard.protected
+
 # Trainer starts FSDP only on a GPU, so this loop calls the callback as Trainer would.
 rank, model = torch.distributed.get_rank(), tiny.model("llama").train()
 for module in (*model.model.layers, model):

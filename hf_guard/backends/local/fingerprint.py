@@ -16,7 +16,7 @@ SCORES_VERSION = 3
 _NOT_SETTINGS = ("_name_or_path", "transformers_version", "inference_mode", "use_cache", "padding", "truncation")
 
 
-def weights_checksum(model: LoadedModel) -> str:
+def weights_checksum(model: LoadedModel, *, with_adapter: bool = True) -> str:
     """A checksum of every byte, since new rows for a few added tokens would escape any sample.
 
     Where the weights cannot be read, it is a random value, so that no cached result matches. DeepSpeed's ZeRO-3 leaves
@@ -24,9 +24,11 @@ def weights_checksum(model: LoadedModel) -> str:
     """
     if any(weight.numel() == 0 for weight in model.parameters()):
         return f"unread-{secrets.token_hex(12)}"
+    adapters = set() if with_adapter else set(model.peft_config)  # PEFT names a weight after its adapter
     sums = [
         (name, zlib.crc32(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data))
         for name, tensor in plain_weights(model)
+        if adapters.isdisjoint(name.split("."))
     ]
     return digest(sums)[:32]
 

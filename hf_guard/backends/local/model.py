@@ -110,7 +110,7 @@ class LocalModel:
     def without_adapter(self) -> "LocalModel | None":
         if not self.has_adapter:
             return None
-        return LocalModel(self.model, self.tokenizer, adapter=False, batch_size=self.batch_size)
+        return LocalModel(self.model, self.tokenizer, adapter=False, cache=self._cache, batch_size=self.batch_size)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -246,7 +246,7 @@ class LocalModel:
     @cached_property
     def _checksums(self) -> dict[str, str]:
         return {
-            "weights_checksum": weights_checksum(self.model),
+            "weights_checksum": weights_checksum(self.model, with_adapter=self._adapter),
             "settings_checksum": settings_checksum(self.model, self.tokenizer),
         }
 

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,18 +12,20 @@ from transformers import TrainerCallback
 
 from hf_guard.aliases import LoadedModel, LoadedTokenizer
 from hf_guard.backends.local.loading import load_tokenizer
+from hf_guard.files import PathLike
 from hf_guard.logs import get_logger
+from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.defaults import DEFAULT_DETECTOR, DetectorLike
+from hf_guard.memorization.detect.lists import Entries, check_entries
 from hf_guard.memorization.guard.collator import GuardedCollator
 from hf_guard.memorization.guard.explanation import by_kind, check_plan, explain
 from hf_guard.memorization.guard.plan import Plan
-from hf_guard.memorization.guard.reading import read_training_data, same_random_streams
-from hf_guard.memorization.scan.defaults import DEFAULT_DETECTOR, DetectorLike
-from hf_guard.memorization.scan.findings import Findings
-from hf_guard.memorization.scan.own_values import Entries, check_entries
-from hf_guard.memorization.scan.processes import Processes
-from hf_guard.memorization.scan.scanner import ScanOptions
-from hf_guard.memorization.scan.secrets import Secrets, findings_of
-from hf_guard.memorization.scan.survey import Surveyor
+from hf_guard.memorization.guard.training_data import of_all_processes, read_training_data, same_random_streams
+from hf_guard.memorization.guard_note import leave_note
+from hf_guard.memorization.policy_file import PolicyFile, checksum_of
+from hf_guard.memorization.processes import Processes
+from hf_guard.memorization.rows import Layout
+from hf_guard.memorization.secrets import Secrets, findings_of
 
 logger = get_logger(__name__)
 
@@ -40,6 +44,7 @@ class MemorizationGuardCallback(TrainerCallback):
     Args:
         secrets: From `find_secrets`, or a list of strings. They are added to what the guard finds. `Secrets` also
             bring what their scan ignored and let through.
+        policy: A policy file. If it names a file of secrets, the decisions of the last scan count too.
         learn_freely: What must be learned as it is: texts, compiled patterns, and kinds such as "ip" or "passage".
         detector: As for `find_secrets`.
 
@@ -51,19 +56,29 @@ class MemorizationGuardCallback(TrainerCallback):
         self,
         secrets: Secrets | Sequence[str] | None = None,
         *,
+        policy: PathLike | None = None,
         learn_freely: Entries = (),
         detector: DetectorLike = DEFAULT_DETECTOR,
     ) -> None:
         if isinstance(secrets, str | os.PathLike):
             raise TypeError("secrets is one string or path. Pass Secrets.load(path), or a list of strings.")
-        if isinstance(secrets, Secrets):
-            self._findings = findings_of(secrets)
-            self._given: Entries = secrets.values
-        else:
-            listed = check_entries(() if secrets is None else secrets, "secrets")
-            self._findings = Findings([], (), {}, options=ScanOptions(also=listed))
-            self._given = listed
-        self._learn_freely, self._detector = check_entries(learn_freely, "learn_freely"), detector
+        self._learn_freely = check_entries(learn_freely, "learn_freely")
+        scan = findings_of(secrets) if isinstance(secrets, Secrets) else None
+        listed = check_entries(() if scan or secrets is None else secrets, "secrets")
+        self._given = secrets.values if isinstance(secrets, Secrets) else listed
+        file = PolicyFile(policy) if policy else None
+        chosen = policy_from(file, earlier=scan, also=listed, ignore=self._learn_freely, detector=detector)
+        self._scan_of_private_columns = None
+        if file and file.last_scan and not scan:  # which knew the columns that Trainer drops
+            chosen = (scan := file.last_scan).as_earlier_scan(chosen)
+            self._scan_of_private_columns = scan if chosen.layout.private_columns else None
+        if not set(chosen.layout.private_columns) <= set(scan.policy.layout.private_columns if scan else ()):
+            raise ValueError(
+                f"{policy} has private columns, which Trainer hides from the guard. Run `hf-guard scan --policy` on "
+                "the training rows first, or give the Secrets of such a scan as secrets=."
+            )
+        self._policy = replace(chosen, layout=Layout())
+        self._note: dict[str, Any] = {"policy_checksum": checksum_of(chosen)}
         self._collator: GuardedCollator | None = None
         self._loader: Any = None
 
@@ -103,14 +118,13 @@ class MemorizationGuardCallback(TrainerCallback):
         if args.world_size > 1 and torch.distributed.is_initialized():
             processes = Processes(args.process_index, args.world_size, torch.distributed.barrier)
 
-        findings = self._findings
-        free = [*self._learn_freely, *findings.options.ignore]
-        surveyor = Surveyor(also=findings.options.also, ignore=free, private=findings.kinds, public=findings.public)
         with same_random_streams():
             data = read_training_data(loader, _batches_of_the_run(args, state, loader), encoder_decoder=encoder_decoder)
-            plan = Plan(tokenizer, free, findings.stock_runs, eos)
-            plan.study(data.examples, self._detector, surveyor, processes)
-        check_plan(plan, data, self._given)
+            data = of_all_processes(data, processes)
+            plan = Plan(tokenizer, self._policy, eos)
+            plan.study(data.examples, processes)
+        check_plan(plan, data, self._given, self._scan_of_private_columns)
+        self._note |= {"rows": plan.rows, "detector": plan.detector.name, "first_step": state.global_step}
         if state.is_world_process_zero:
             explain(plan, data, self._learn_freely)
 
@@ -142,12 +156,21 @@ class MemorizationGuardCallback(TrainerCallback):
         if self._loader is not None and ("loss" in logs or "train_loss" in logs):
             logs["guard_dropped_fraction"] = state.log_history[-1]["guard_dropped_fraction"] = self.dropped_fraction
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_save(self, args: Any, state: Any, control: Any, *, model: LoadedModel, **_: Any) -> None:
+        folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        self._leave_note(model, folder if args.should_save and folder.is_dir() else None)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, *, model: LoadedModel, **_: Any) -> None:
+        self._leave_note(model, args.output_dir if args.should_save else None)
         if self._loader is not None and state.is_world_process_zero:
             total, share = sum(self.protected.values()), self.dropped_fraction
             counts = by_kind({kind: f"{count:,}" for kind, count in self.protected.items()})
             logger.info(f"The guard protected {total:,} tokens, {share:.1%} of those trained on{counts}.")
         self._leave_loader()
+
+    def _leave_note(self, model: LoadedModel, folder: PathLike | None) -> None:
+        if self._loader is not None:
+            leave_note(model, folder, self._note | {"protected_tokens": self.protected, "share": self.dropped_fraction})
 
     def _leave_loader(self) -> None:
         if self._loader is not None and self._collator:

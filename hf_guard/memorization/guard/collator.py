@@ -80,18 +80,18 @@ class GuardedCollator:
                 continue
             tokens[:-1] += edits.counts
             if edits.pools:
-                example.write(arrays, edits.places, _stand_ins(example, edits, chance))
+                example.write(arrays, edits.positions, _stand_ins(example, edits, chance))
             if len(edits.hidden):
                 example.set_targets(arrays, edits.hidden, IGNORED)
                 targets_left -= len(edits.hidden)
                 last_hidden = example, edits.hidden[-1:]
         if last_hidden and not targets_left:  # a loss over no tokens is NaN
-            example, place = last_hidden
-            example.set_targets(arrays, place, example.ids[place] if self._eos is None else self._eos)
+            example, position = last_hidden
+            example.set_targets(arrays, position, example.ids[position] if self._eos is None else self._eos)
         return batch
 
     def _next_chance(self, worker: int, ids: np.ndarray) -> random.Random:
-        """Seeded by the batch's place in the run, so a resumed run draws alike. So do ranks that share a batch."""
+        """Seeded by the batch's position in the run, so a resumed run draws alike. So do ranks that share a batch."""
         (epoch, first_batch), made = self._start.tolist(), self._batches.numpy()
         seed = f"{self._seed} {epoch} {first_batch + made[worker]} {worker}"
         made[worker] += 1
@@ -99,7 +99,7 @@ class GuardedCollator:
 
 
 def _stand_ins(example: Example, edits: Edits, chance: random.Random) -> np.ndarray:
-    real, drawn, done = example.ids[edits.places].tolist(), list[int](), 0
+    real, drawn, done = example.ids[edits.positions].tolist(), list[int](), 0
     for choices, _, is_closed in edits.pools:
         for _attempt in range(1 if is_closed else _ATTEMPTS):
             tokens = choices[int(chance.random() * len(choices))].tolist()

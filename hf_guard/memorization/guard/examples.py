@@ -37,19 +37,19 @@ class Example(NamedTuple):
         content = self.ids.astype(np.int32).tobytes() + self.trained[1:].tobytes()
         return hashlib.blake2b(content, digest_size=12).digest()
 
-    def write(self, arrays: Arrays, places: np.ndarray, ids: np.ndarray) -> None:
-        """Put `ids` at these places, in the inputs and in the targets."""
-        is_input = places < self.first_label if self.first_label else slice(None)
-        arrays["input_ids"][self.row, self.columns[places[is_input]]] = ids[is_input]
-        is_target = self.trained[places]
-        self.set_targets(arrays, places[is_target], ids[is_target])
+    def write(self, arrays: Arrays, positions: np.ndarray, ids: np.ndarray) -> None:
+        """Put `ids` at these positions, in the inputs and in the targets."""
+        is_input = positions < self.first_label if self.first_label else slice(None)
+        arrays["input_ids"][self.row, self.columns[positions[is_input]]] = ids[is_input]
+        is_target = self.trained[positions]
+        self.set_targets(arrays, positions[is_target], ids[is_target])
         if self.first_label and "decoder_input_ids" in arrays:
-            shifted = self.columns[places[is_target]] + 1
+            shifted = self.columns[positions[is_target]] + 1
             fits = shifted < arrays["decoder_input_ids"].shape[1]
             arrays["decoder_input_ids"][self.row, shifted[fits]] = ids[is_target][fits]
 
-    def set_targets(self, arrays: Arrays, places: np.ndarray, targets: np.ndarray | int) -> None:
-        columns = self.columns[places]
+    def set_targets(self, arrays: Arrays, positions: np.ndarray, targets: np.ndarray | int) -> None:
+        columns = self.columns[positions]
         if "labels" in arrays:
             arrays["labels"][self.row, columns] = targets
         if "shift_labels" in arrays:
@@ -87,12 +87,12 @@ def examples_of(batch: Batch, arrays: Arrays, *, encoder_decoder: bool) -> Itera
         yield from _pairs(ids, real, arrays["labels"])
         return
     trained = _trained(arrays)
-    positions = batch.get("position_ids")
+    position_ids = batch.get("position_ids")
     for row in range(len(ids)):
         columns = real[row].nonzero()[0]
         cuts = []
-        if positions is not None and positions.shape == ids.shape:  # an example starts where its positions do
-            cuts = ((np.diff(positions.numpy()[row, columns]) <= 0).nonzero()[0] + 1).tolist()
+        if position_ids is not None and position_ids.shape == ids.shape:  # an example starts where its positions do
+            cuts = ((np.diff(position_ids.numpy()[row, columns]) <= 0).nonzero()[0] + 1).tolist()
         for start, end in pairwise([0, *cuts, len(columns)]):
             own = columns[start:end]
             yield Example(ids[row][own], trained[row][own], row, own)

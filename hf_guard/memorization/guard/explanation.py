@@ -2,39 +2,45 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from hf_guard.logs import get_logger
+from hf_guard.memorization.detect.lists import Entries, Matcher, strings_of
+from hf_guard.memorization.findings import Findings
 from hf_guard.memorization.guard.plan import COUNTED_KINDS, Plan
-from hf_guard.memorization.guard.reading import TrainingData
-from hf_guard.memorization.scan.known import KnownValues
-from hf_guard.memorization.scan.own_values import Entries, Ignored, matches
-from hf_guard.memorization.scan.passages import PASSAGE, PASSAGE_WORDS
-from hf_guard.memorization.scan.survey import masked
+from hf_guard.memorization.guard.training_data import TrainingData
+from hf_guard.memorization.policy import DECISIONS, PASSAGE_WORDS
+from hf_guard.memorization.spans import PASSAGE
+from hf_guard.readers.chat import TRAINED_COLUMNS
 
 logger = get_logger(__name__)
 _TOO_MUCH = 0.6
+_MOST_LISTED = 10
 
 
-def check_plan(plan: Plan, data: TrainingData, given: Entries) -> None:
-    if given:
-        known = KnownValues()
-        for value in given:
-            if isinstance(value, str):
-                known.add_exactly(value)
-        texts = (row.text for row in plan.rows_of(data.examples))
-        patterns = [entry for entry in given if isinstance(entry, re.Pattern)]
-        if not any(
-            any(chain(known.find(text), known.find_cut(text), matches(patterns, text, "own"))) for text in texts
-        ):
-            raise ValueError(
-                "None of secrets= stands in the training data, so they are another data set's, or the tokenizer is "
-                "not the data's. Scan this data, or leave secrets= out."
-            )
+def check_plan(plan: Plan, data: TrainingData, given: Entries, scan_of_private_columns: Findings | None) -> None:
+    """`given` are the values of `secrets=`."""
+    matcher = Matcher(given)
+    is_any_found = any(map(plan.decisions.is_surveyed, strings_of(given))) or any(
+        matcher.spans(row.text) for row in plan.rows_of(data.examples if given else [])
+    )
+    if given and not is_any_found:
+        raise ValueError(
+            "None of secrets= stands in the training data, so they are another data set's, or the tokenizer is not the "
+            "data's. Scan this data, or leave secrets= out."
+        )
+    scan = scan_of_private_columns
+    is_of_other_rows = scan and data.is_whole and scan.share_held(plan.decisions.is_surveyed, TRAINED_COLUMNS) < 0.5
+    if scan and (is_of_other_rows or plan.rows > scan.provenance["rows"]):
+        raise ValueError(
+            "The policy has private columns, which Trainer hides from the guard, and its last scan was of other rows. "
+            "Run `hf-guard scan --policy` on these rows first. If you cut rows into several, give that scan's "
+            "Secrets as secrets=."
+        )
     if 2 * plan.rows_losing_an_answer > plan.rows:
         raise ValueError(
             f"{plan.rows_losing_an_answer:,} of {plan.rows:,} rows repeat a passage of {PASSAGE_WORDS} words or more, "
@@ -59,16 +65,9 @@ def explain(plan: Plan, data: TrainingData, learn_freely: Entries) -> None:
     rows = f"all {plan.rows:,} rows" if data.is_whole else f"the {plan.rows:,} rows that this run will reach"
     how = "" if plan.detector.name else " with patterns alone, which find no name"
     logger.info(f"The guard read {rows}{how}, and will protect {share:.1%} of the trained tokens{by_kind(shares)}.")
-    if plan.survey.public:
-        logger.info(
-            f"These count as your company's, so they are LEARNED: {masked(plan.survey.public)}. "
-            "If one is private, list it in secrets=."
-        )
-    if len(plan.passages.stock):
-        logger.info(
-            f"Repeated passages of {PASSAGE_WORDS} words or more that many subjects' rows hold are stock answers, so "
-            "they are LEARNED. If one is private, list it in secrets=."
-        )
+    for name, decision in DECISIONS.items():
+        if decision.verdict == "allowed" and name != "ignored" and (listed := _listed(plan, name)):
+            logger.info(f"LEARNED: {listed}. {decision.reason} If one is private, list it in secrets=.")
     for doubt in _doubts(plan, data, learn_freely, share):
         warnings.warn(doubt, stacklevel=2)
 
@@ -78,14 +77,22 @@ def by_kind(figures: Mapping[str, Any]) -> str:
     return f" ({listed})" if listed else ""
 
 
+def _listed(plan: Plan, decision: str) -> str:
+    """The commonest kinds and masked shapes with this decision."""
+    rows = Counter(
+        {f"{kind} {shape}".strip(): n for (own, kind, shape), n in plan.rows_by_decision.items() if own == decision}
+    )
+    return ", ".join(f"{what} in {count:,} rows" for what, count in rows.most_common(_MOST_LISTED))
+
+
 def _doubts(plan: Plan, data: TrainingData, learn_freely: Entries, share: float) -> Iterator[str]:
     """Where the guard may be hiding the task."""
     if unmatched := _unmatched(learn_freely, (row.text for row in plan.rows_of(data.examples))):
         yield f"These entries of learn_freely match no row: {unmatched}. Check their spelling."
-    if plan.survey.doubtful:
+    if listed := _listed(plan, "given_out"):
         yield (
-            f"The guard hides these, which many answers give: {masked(plan.survey.doubtful)}. If one is your "
-            "company's and should be learned, list it in learn_freely=."
+            f"The guard hides these, which answers give unprompted: {listed}. If one is your company's and should be "
+            "learned, list it in learn_freely=."
         )
     if plan.rows_with_passages:
         yield (
@@ -100,10 +107,9 @@ def _doubts(plan: Plan, data: TrainingData, learn_freely: Entries, share: float)
 
 
 def _unmatched(entries: Entries, texts: Iterable[str]) -> list[str | re.Pattern[str]]:
-    waiting = {entry: Ignored([entry]) for entry in entries if entry != PASSAGE}
-    waiting = {entry: search for entry, search in waiting.items() if not search.kinds}
+    waiting = {entry: Matcher([entry]) for entry in entries if entry not in COUNTED_KINDS}
     for text in texts if waiting else ():
-        waiting = {entry: search for entry, search in waiting.items() if not search.spans(text)}
+        waiting = {entry: matcher for entry, matcher in waiting.items() if not matcher.spans(text)}
         if not waiting:
             break
     return list(waiting)

@@ -1,39 +1,30 @@
 """What to exchange or hide in each example, worked out once before training."""
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hf_guard.aliases import LoadedTokenizer
+from hf_guard.memorization.decisions import Decided, Decisions
+from hf_guard.memorization.detect.detector import Detector
+from hf_guard.memorization.detect.patterns.numbers import cut_off_numbers
 from hf_guard.memorization.guard.examples import Example
 from hf_guard.memorization.guard.pools import Frame, Pool, Pools
-from hf_guard.memorization.guard.reading import are_wrapped_blocks, cut_length
 from hf_guard.memorization.guard.spelling import Spelled, Speller
-from hf_guard.memorization.guard.turns import Reading, TurnReader
-from hf_guard.memorization.scan.defaults import DetectorLike
-from hf_guard.memorization.scan.detector import Detector
-from hf_guard.memorization.scan.own_values import Entries, Ignored
-from hf_guard.memorization.scan.passages import (
-    NO_RUNS,
-    PASSAGE,
-    PASSAGE_WORDS,
-    Holders,
-    distinct_runs,
-    repeated_runs,
-    stock_phrases,
-    with_values_as_words,
-)
-from hf_guard.memorization.scan.patterns.numbers import cut_off_numbers
-from hf_guard.memorization.scan.processes import Processes
-from hf_guard.memorization.scan.recipes import Recipe
-from hf_guard.memorization.scan.rows import Row
-from hf_guard.memorization.scan.spans import KINDS, WORD, Span, blanked, outside, private_only, without_overlaps
-from hf_guard.memorization.scan.stand_ins import Part, parts_of
-from hf_guard.memorization.scan.survey import Evidence, Surveyor
+from hf_guard.memorization.guard.training_data import are_wrapped_blocks, cut_length
+from hf_guard.memorization.guard.turns import DecodedExample, TurnReader
+from hf_guard.memorization.policy import Policy
+from hf_guard.memorization.processes import Processes
+from hf_guard.memorization.rows import Row
+from hf_guard.memorization.spans import KINDS, PASSAGE, Span, shape_of
+from hf_guard.memorization.stand_ins.parts import Part, parts_of
+from hf_guard.memorization.stand_ins.recipes import Recipe
+from hf_guard.memorization.survey import Survey
 
 COUNTED_KINDS = (*KINDS, PASSAGE)
 _LONGEST_STAND_IN = 200  # characters; anything longer is left out of the loss, as noise that long teaches nothing
@@ -42,7 +33,7 @@ _ANYTHING = Recipe("any_characters", 12, "abcdefghijklmnopqrstuvwxyz")
 
 class Edits(NamedTuple):
     pools: list[Pool]
-    places: np.ndarray
+    positions: np.ndarray
     """The tokens that the pools' stand-ins replace, in the pools' order."""
     hidden: np.ndarray
     """The trained tokens that are left out of the loss."""
@@ -55,11 +46,11 @@ class _Text(NamedTuple):
 
     example: Example
     first: int
-    reading: Reading
+    decoded: DecodedExample
 
 
 class _Draft(NamedTuple):
-    """One text's edits, with places in its example."""
+    """One text's edits, with positions in its example."""
 
     uses: list[tuple[Recipe, tuple[Frame, ...], list[int]]]
     hidden: list[int]
@@ -67,50 +58,56 @@ class _Draft(NamedTuple):
     """Of each token that is exchanged or hidden."""
     loses_an_answer: bool
     """Whether a passage is hidden from its answers, which the user has not listed as private."""
+    decisions: set[tuple[str, str, str]]
+    """Each decision, kind and masked shape that it holds."""
 
 
 class Plan:
-    """Private values get stand-ins, and repeated passages are left out of the loss."""
+    """Protected values get stand-ins, and protected passages are left out of the loss.
 
-    def __init__(self, tokenizer: LoadedTokenizer, free: Entries, stock_runs: Sequence[int], eos: int | None) -> None:
-        self._speller = Speller(tokenizer)
+    Attributes:
+        rows_by_decision: By decision, kind and masked shape, the number of rows that hold such a value or passage.
+    """
+
+    def __init__(self, tokenizer: LoadedTokenizer, policy: Policy, eos: int | None) -> None:
+        self.policy, self._eos, self._speller = policy, eos, Speller(tokenizer)
         self._reader, self._pools = TurnReader(tokenizer, self._speller), Pools(self._speller)
-        self._free, self._eos = Ignored([entry for entry in free if entry != PASSAGE]), eos
-        self._hides_passages, self._stock_runs = PASSAGE not in free, stock_runs
         self._is_wrapped, self._cut_length = False, math.inf
         self._edits: dict[bytes, Edits | None] = {}
         self.rows = self.rows_with_passages = self.rows_losing_an_answer = 0
+        self.rows_by_decision: Counter[tuple[str, str, str]] = Counter()
 
-    def study(self, examples: list[Example], detector: DetectorLike, surveyor: Surveyor, processes: Processes) -> None:
+    @cached_property
+    def detector(self) -> Detector:
+        return Detector(self.policy.detector)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A data loader's spawned worker loads the detector again, and only if it meets a new example."""
+        return {name: value for name, value in vars(self).items() if name != "detector"}
+
+    def study(self, examples: list[Example], processes: Processes) -> None:
         """Survey all the examples, and then work out the edits of each."""
         self._is_wrapped = self._eos is not None and are_wrapped_blocks(examples)
         self._cut_length = cut_length(examples)
-        self.detector = Detector.for_rows(detector, self.rows_of(examples))
-        self.detector.share((text.reading.row for text in self._texts(examples)), len(examples), processes)
+        self.detector.share(self.rows_of(examples), len(examples), processes)
 
-        def survey(text: _Text, row: Row, places: list[Span]) -> tuple[Evidence, np.ndarray]:
-            runs = distinct_runs(self._passage_text(text.reading, places)) if self._hides_passages else NO_RUNS
-            return surveyor.evidence(row, places), runs
+        def each_text(work: Callable[[_Text, Row, list[Span]], Any], description: str) -> Iterator[tuple[_Text, Any]]:
+            return self.detector.map(work, self._texts(examples), _row_of, len(examples), description)
 
-        rows = []
-        for _, (evidence, hashes) in self.detector.map(
-            survey, self._texts(examples), _row_of, len(examples), "Scanning"
-        ):
-            surveyor.add(evidence)
-            rows.append((hashes, evidence.people))
-        holders = Holders(repeated_runs(hashes for hashes, _ in rows))
-        for number, (hashes, people) in enumerate(rows):
-            holders.add(number, hashes, people)
-        self.rows, self.survey = len(rows), surveyor.finish()
-        self.passages = holders.passages(guessed=True, stock=self._stock_runs)
-        del rows, holders
+        def each_row(work: Callable[[Row, list[Span]], Any], description: str) -> Iterator[Any]:
+            return (outcome for _, outcome in each_text(lambda _, row, spans: work(row, spans), description))
 
+        self.decisions = Decisions(Survey(each_row, self.policy))
         drafts: list[_Draft] = []
-        for text, draft in self.detector.map(self._draft, self._texts(examples), _row_of, len(examples), "Planning"):
+        for text, draft in each_text(self._draft, "Planning"):
             drafts.append(draft)
-            self.rows_with_passages += PASSAGE in draft.kinds.values()
+            self.rows += 1
+            self.rows_with_passages += any(
+                text.example.trained[at] for at in draft.hidden if draft.kinds[at] == PASSAGE
+            )
             self.rows_losing_an_answer += draft.loses_an_answer
-            if text.first + len(text.reading.spelled.starts) >= len(text.example.ids):
+            self.rows_by_decision.update(draft.decisions)
+            if text.first + len(text.decoded.spelled.starts) >= len(text.example.ids):
                 self._edits[text.example.key], drafts = self._finished(text.example, drafts), []
         self.detector.leave_gpu()
 
@@ -118,9 +115,7 @@ class Plan:
         """One that was not read beforehand, as from a collator that crops at random, is scanned now."""
         if (key := example.key) in self._edits:
             return self._edits[key]
-        drafts = [
-            self._draft(text, row := text.reading.row, self.detector.places(row)) for text in self._texts([example])
-        ]
+        drafts = [self._draft(text, row := _row_of(text), self.detector.spans(row)) for text in self._texts([example])]
         return self._finished(example, drafts)
 
     def rows_of(self, examples: Sequence[Example]) -> Iterator[Row]:
@@ -135,49 +130,38 @@ class Plan:
             for start, end in pairwise([0, *cuts, len(example.ids)]):
                 yield _Text(example, start, self._reader.read(example.ids[start:end], example.trained[start:end]))
 
-    def _passage_text(self, reading: Reading, places: list[Span]) -> str:
-        """What is trained on and not freed, with each private value as one word.
-
-        It is cut before the first answer, or a system prompt's passage would take in the answers' first words.
-        """
-        text, fields = reading.trained_text, reading.row.fields
-        cuts = stock_phrases(text, self._free.spans(text))
-        if first := next((at for at, field in enumerate(fields) if field.role == "answer"), 0):
-            prompt = reading.spelled_span(Span(fields[first - 1].start, fields[first - 1].end, ""))
-            cuts.append(Span(prompt.end, reading.origins[first], ""))
-        return blanked(with_values_as_words(text, map(reading.spelled_span, private_only(places))), cuts)
-
-    def _private_spans(self, text: _Text, row: Row, places: list[Span]) -> list[Span]:
+    def _decided(self, text: _Text, row: Row, detected: list[Span]) -> Decided:
         """Truncation and packing can cut a value in two, and most of a secret is still a secret."""
-        whole = self.survey.find(row, places)
         ids = text.example.ids
-        is_last = text.first + len(text.reading.spelled.starts) == len(ids)
+        is_last = text.first + len(text.decoded.spelled.starts) == len(ids)
         ends_cut = is_last and len(ids) >= self._cut_length and int(ids[-1]) not in self._speller.special
         starts_cut = self._is_wrapped and text.first == 0
         if not (starts_cut or ends_cut):
-            return whole
-        edges = [*self.survey.known.find_cut(row.text), *cut_off_numbers(row.text)]
-        cut = [span for span in edges if (ends_cut if span.end == len(row.text) else starts_cut)]
-        cut = self.survey.ignored.kept(outside(cut, [*private_only(places), *whole]), row.text)
-        return row.within_fields(without_overlaps([*whole, *cut]))
+            return self.decisions.of(row, detected)
 
-    def _draft(self, text: _Text, row: Row, places: list[Span]) -> _Draft:
-        reading, spelled = text.reading, text.reading.spelled
-        spans = self._private_spans(text, row, places)
-        long = [reading.spelled_span(span) for span in spans if span.end - span.start > _LONGEST_STAND_IN]
-        passages = self.passages.find(self._passage_text(reading, places)) if len(self.passages.private) else []
-        kinds = {
-            text.first + at: span.kind
-            for span in (*passages, *long)
-            for at in spelled.tokens_over(span.start, span.end)
-        }
+        def is_at_a_cut(span: Span) -> bool:
+            return ends_cut if span.end == len(row.text) else starts_cut
+
+        known = self.decisions.survey.known.find_cut(row.text)
+        pieces = [(cut, key) for span, key in known if is_at_a_cut(span) for cut in row.within_fields([span])]
+        return self.decisions.of(row, [*detected, *filter(is_at_a_cut, cut_off_numbers(row.text))], pieces)
+
+    def _draft(self, text: _Text, row: Row, detected: list[Span]) -> _Draft:
+        decoded, spelled, decided = text.decoded, text.decoded.spelled, self._decided(text, row, detected)
+
+        def tokens_of(span: Span) -> list[int]:
+            return [text.first + at for at in spelled.tokens_over(*decoded.in_spelled(span)[0][:2])]
+
+        long = [span for span in decided.values if span.end - span.start > _LONGEST_STAND_IN]
+        kinds = {at: span.kind for span in (*decided.passages, *long) for at in tokens_of(span)}
         hidden = [at for at in kinds if int(text.example.ids[at]) not in self._speller.special]
 
-        parts = parts_of(row.text, [span for span in spans if span.end - span.start <= _LONGEST_STAND_IN])
+        parts = []
+        for part in parts_of(row.text, [span for span in decided.values if span not in long]):
+            span, encodings = decoded.in_spelled(part.span)
+            parts.append(part._replace(span=span, form=part.form._replace(encodings=encodings)))
         by_identity: dict[Hashable, list[tuple[Part, range]]] = defaultdict(list)
-        for part, tokens in _with_tokens(
-            [part._replace(span=reading.spelled_span(part.span)) for part in parts], spelled
-        ):
+        for part, tokens in _with_tokens(parts, spelled):
             by_identity[part.identity].append((part, tokens))
             kinds |= dict.fromkeys((text.first + at for at in tokens), part.span.kind)
         uses = [
@@ -188,40 +172,40 @@ class Plan:
             )
             for own in by_identity.values()
         ]
-        return _Draft(uses, hidden, kinds, _loses_an_answer(reading, passages, spans))
+        decisions = {
+            (span.evidence, span.kind, "" if span.kind == PASSAGE else shape_of(span.of(row.text)))
+            for spans in decided
+            for span in spans
+        }
+        return _Draft(uses, hidden, kinds, _loses_an_answer(row, decided.passages), decisions)
 
     def _finished(self, example: Example, drafts: Sequence[_Draft]) -> Edits | None:
-        pools, places, hidden = [], [], set[int]()
+        pools, positions, hidden = [], [], set[int]()
         counts = np.zeros(len(COUNTED_KINDS), dtype=np.int32)
         for draft in drafts:
             hidden.update(draft.hidden)
             for recipe, frames, tokens in draft.uses:
                 pools.append(self._pools.get(recipe, frames))
-                places += tokens
+                positions += tokens
                 if not pools[-1].is_exact:
                     hidden.update(tokens)
             for at, kind in draft.kinds.items():
                 counts[COUNTED_KINDS.index(kind if kind in COUNTED_KINDS else "own")] += example.trained[at]
         hidden = {at for at in hidden if example.trained[at]}
-        if not places and not hidden:
+        if not positions and not hidden:
             return None
-        return Edits(pools, np.array(places, dtype=np.int32), np.array(sorted(hidden), dtype=np.int32), counts)
+        return Edits(pools, np.array(positions, dtype=np.int32), np.array(sorted(hidden), dtype=np.int32), counts)
 
 
-def _loses_an_answer(reading: Reading, passages: list[Span], private: list[Span]) -> bool:
-    """A system prompt that is left out of the loss costs the task nothing. In plain text, any passage does."""
-    if not passages:
-        return False
-    row, text = reading.row, reading.spelled.text
+def _loses_an_answer(row: Row, passages: list[Span]) -> bool:
+    """A prompt that is left out of the loss costs the task nothing. In plain text, any passage does."""
     has_answers = any(field.role == "answer" for field in row.fields)
-    others = [Span(field.start, field.end, "") for field in row.fields if has_answers and field.role != "answer"]
-    listed = [span for span in private if len(WORD.findall(span.of(row.text))) >= PASSAGE_WORDS]
-    rest = blanked(text, map(reading.spelled_span, [*others, *listed]))
-    return any(len(WORD.findall(passage.of(rest))) >= PASSAGE_WORDS for passage in passages)
+    unlisted = (span for span in passages if span.evidence != "listed")
+    return any(not has_answers or row.field_at(span.start).role == "answer" for span in unlisted)
 
 
 def _row_of(text: _Text) -> Row:
-    return text.reading.row
+    return text.decoded.row
 
 
 def _with_tokens(parts: Sequence[Part], spelled: Spelled) -> list[tuple[Part, range]]:

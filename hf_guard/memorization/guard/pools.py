@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_guard.memorization.guard.spelling import Speller
-from hf_guard.memorization.scan.recipes import Recipe
-from hf_guard.memorization.scan.stand_ins import written
+from hf_guard.memorization.stand_ins.parts import Form
+from hf_guard.memorization.stand_ins.recipes import Recipe
 
 _DRAWS = 3000
 _MOST_CHARACTERS = 20_000  # of one recipe's draws, so that long keys cost no more than names
@@ -24,7 +24,7 @@ class Frame(NamedTuple):
     """One use of a stand-in. Its first and last token may also spell characters around it."""
 
     before: str
-    form: str
+    form: Form
     after: str
     tokens: int
 
@@ -41,7 +41,7 @@ class Pools:
     def __init__(self, speller: Speller) -> None:
         self._speller = speller
         self._texts: dict[Recipe, list[str]] = {}
-        self._encoded: dict[tuple[Recipe, str, str, str], tuple[list[list[int]], np.ndarray]] = {}
+        self._encoded: dict[tuple[Recipe, str, Form, str], tuple[list[list[int]], np.ndarray]] = {}
         self._pools: dict[tuple[Recipe, tuple[Frame, ...]], Pool] = {}
 
     def get(self, recipe: Recipe, frames: tuple[Frame, ...]) -> Pool:
@@ -59,7 +59,7 @@ class Pools:
             choices = [[token for rows, _ in encoded for token in rows[at]] for at in fits.nonzero()[0].tolist()]
             return Pool(np.array(_varied(choices), dtype=np.int32), True, recipe.is_closed)
         looser = recipe.looser()
-        has_layout = any("#" in frame.form for frame in frames)  # which takes exactly so many digits
+        has_layout = any(frame.form.layout for frame in frames)  # which takes exactly so many digits
         return None if looser is None or has_layout else self._exact(looser, frames)
 
     def _stretched(self, recipe: Recipe, frames: tuple[Frame, ...]) -> Pool:
@@ -78,7 +78,7 @@ class Pools:
             self._texts[recipe] = list(dict.fromkeys(recipe.draw(chance) for _ in range(draws)))
         key = (recipe, frame.before, frame.form, frame.after)
         if key not in self._encoded:
-            texts = [frame.before + written(text, frame.form) + frame.after for text in self._texts[recipe]]
+            texts = [frame.before + frame.form.of(text) + frame.after for text in self._texts[recipe]]
             rows = self._speller.encode_inside(texts)
             has_special = [not self._speller.special.isdisjoint(row) for row in rows]  # such as the unknown token
             self._encoded[key] = rows, np.where(has_special, 0, [len(row) for row in rows])

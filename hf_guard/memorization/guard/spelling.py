@@ -1,4 +1,4 @@
-"""Between token ids and the text that they spell, with each token's place in it."""
+"""Between token ids and the text that they spell, with each token's offsets in it."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class Spelled(NamedTuple):
     ends: list[int]
 
     def tokens_over(self, start: int, end: int) -> range:
-        """The places of the tokens that spell any of these characters."""
+        """The positions of the tokens that spell any of these characters."""
         return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
 
 
@@ -35,24 +35,24 @@ class Speller:
         self._texts: dict[int | tuple[int, ...], str] = dict.fromkeys(self.special, "\n")
 
     def spell(self, ids: Sequence[int]) -> Spelled:
-        """A special token reads as a line break. The tokens of a character that is cut into bytes share its place."""
+        """A special token reads as a line break. The tokens of a character that is cut into bytes share its offsets."""
         texts = [self._texts.get(token) or self._text(token) for token in ids]
         if _BROKEN not in (text := "".join(texts)):
             ends = list(accumulate(map(len, texts)))
             return Spelled(text, [0, *ends[:-1]], ends)
-        parts, starts, ends, length, place = [], [], [], 0, 0
-        while place < len(ids):
-            count, text = 1, texts[place]
+        parts, starts, ends, length, position = [], [], [], 0, 0
+        while position < len(ids):
+            count, text = 1, texts[position]
             while text.endswith(_BROKEN) and count < _MOST_TOKENS_PER_CHARACTER:
-                if place + count == len(ids) or ids[place + count] in self.special:
+                if position + count == len(ids) or ids[position + count] in self.special:
                     break
                 count += 1
-                text = self._text(tuple(ids[place : place + count]))
+                text = self._text(tuple(ids[position : position + count]))
             parts.append(text)
             starts += [length] * count
             length += len(text)
             ends += [length] * count
-            place += count
+            position += count
         return Spelled("".join(parts), starts, ends)
 
     def encode_inside(self, texts: list[str]) -> list[list[int]]:

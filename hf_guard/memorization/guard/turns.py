@@ -1,7 +1,7 @@
 """A tokenized example as the row that it was made from: its turns without the chat template, each with its role."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,29 +10,28 @@ from jinja2 import TemplateError
 
 from hf_guard.aliases import LoadedTokenizer
 from hf_guard.memorization.guard.spelling import Spelled, Speller
-from hf_guard.memorization.scan.rows import Role, Row, joined
-from hf_guard.memorization.scan.spans import Span
+from hf_guard.memorization.rows import Role, Row, joined
+from hf_guard.memorization.spans import Span
 
-_PLACEHOLDERS = ("HFGUARDA", "HFGUARDB", "HFGUARDC", "HFGUARDD")
+_PLACEHOLDER = "HFGUARDTURN"
 
 
-class Reading(NamedTuple):
+class DecodedExample(NamedTuple):
     row: Row
     spelled: Spelled
     origins: list[int]
     """Where each of the row's fields starts in the spelled text."""
-    trained_text: str
-    """The spelled text, with NUL characters over what is not trained on."""
 
-    def spelled_span(self, span: Span) -> Span:
-        """Within the field in which it starts."""
-        at = self.row.field_at(span.start)
-        field, shift = self.row.fields[at], self.origins[at] - self.row.fields[at].start
-        return Span(span.start + shift, min(span.end, field.end) + shift, span.kind)
+    def in_spelled(self, span: Span) -> tuple[Span, tuple[str, ...]]:
+        """Where a span of the row, within the field in which it starts, is spelled, and in which encodings."""
+        at = self.row.index_at(span.start)
+        field, origin = self.row.fields[at], self.origins[at]
+        own, encodings = field.decoded.in_source(Span(span.start - field.start, min(span.end, field.end) - field.start))
+        return span._replace(start=origin + own.start, end=origin + own.end), encodings
 
 
 class TurnReader:
-    """So the detector gets the lines that a scan of the data gave it, and the survey knows what the answers said."""
+    """Gives the detector the paragraphs that a scan of the data gave it, and tells the survey who said what."""
 
     def __init__(self, tokenizer: LoadedTokenizer, speller: Speller) -> None:
         self._speller = speller
@@ -40,16 +39,14 @@ class TurnReader:
         alternatives = "|".join(map(re.escape, sorted(self._roles, key=len, reverse=True)))
         self._marker = re.compile(alternatives) if self._roles else None
 
-    def read(self, ids: np.ndarray, trained: np.ndarray) -> Reading:
+    def read(self, ids: np.ndarray, trained: np.ndarray) -> DecodedExample:
         spelled = self._speller.spell(ids.tolist())
         text, is_trained = spelled.text, np.concatenate([trained[1:2], trained[1:]])  # no first token is trained on
         changes = (np.diff(is_trained).nonzero()[0] + 1).tolist()
         has_prompts = bool(changes)
         turns: list[tuple[int, int, Role]] = []
-        trained_parts = []
         for first, last in pairwise([0, *changes, len(is_trained)] if len(is_trained) else []):
             start, end = spelled.starts[first], spelled.starts[last] if last < len(ids) else len(text)
-            trained_parts.append(text[start:end] if is_trained[first] else "\0" * (end - start))
             role: Role = "answer" if has_prompts and is_trained[first] else "prompt"
             for marker in self._marker.finditer(text, start, end) if self._marker else ():
                 turns.append((start, marker.start(), role))
@@ -57,7 +54,7 @@ class TurnReader:
             turns.append((start, end, role))
         kept = [stripped for turn in turns if (stripped := _stripped(text, *turn))]
         row = joined(0, ((text[start:end], role) for start, end, role in kept))
-        return Reading(row, spelled, [start for start, _, _ in kept], "".join(trained_parts))
+        return DecodedExample(row, spelled, [start for start, _, _ in kept])
 
 
 def _stripped(text: str, start: int, end: int, role: Role) -> tuple[int, int, Role] | None:
@@ -66,17 +63,22 @@ def _stripped(text: str, start: int, end: int, role: Role) -> tuple[int, int, Ro
 
 
 def _markers(tokenizer: LoadedTokenizer, speller: Speller) -> Iterator[tuple[str, Role]]:
-    """What the chat template writes before a question and before an answer. One with no word in it marks nothing."""
-    if not tokenizer.chat_template:
-        return
-    roles = ("user", "assistant") * 2
-    chat = [{"role": role, "content": content} for role, content in zip(roles, _PLACEHOLDERS, strict=True)]
+    """What the chat template writes before a turn of each role. One with no word in it marks nothing."""
+    markers: list[tuple[str, Role]] = []
+    if before := _before_each_turn(tokenizer, speller, ["user", "assistant", "user", "assistant"]):
+        markers += [(before[0], "prompt"), (before[1], "answer"), (before[2], "prompt")]
+    before = _before_each_turn(tokenizer, speller, ["system", "user", "assistant"])
+    if before and re.search(r"\w", before[1]):  # some templates put a system prompt into the first question
+        markers += [(before[0], "system"), (before[1], "prompt")]
+    yield from ((marker.rstrip(" "), role) for marker, role in markers if re.search(r"\w", marker))
+
+
+def _before_each_turn(tokenizer: LoadedTokenizer, speller: Speller, roles: Sequence[str]) -> list[str]:
+    """Empty if the template cannot write such a chat."""
     try:
+        chat = [{"role": role, "content": _PLACEHOLDER} for role in roles]
         rendered = tokenizer.apply_chat_template(chat, tokenize=False)
     except (TemplateError, TypeError, ValueError):
-        return
-    text = speller.spell(tokenizer.encode(rendered, add_special_tokens=False)).text
-    between = re.split("|".join(_PLACEHOLDERS), text)
-    if len(between) == len(chat) + 1:
-        markers: list[tuple[str, Role]] = [(between[1], "answer"), (between[2], "prompt")]
-        yield from ((marker.rstrip(" "), role) for marker, role in markers if re.search(r"\w", marker))
+        return []
+    between = speller.spell(tokenizer.encode(rendered, add_special_tokens=False)).text.split(_PLACEHOLDER)
+    return between[:-1] if len(between) == len(roles) + 1 else []

@@ -1,5 +1,6 @@
 """What the guard hides and what it leaves, read from the batches that the model gets."""
 
+import json
 import random
 import re
 import warnings
@@ -11,7 +12,7 @@ import torch
 from support import HOTLINE
 
 from hf_guard import Canaries, Secrets
-from hf_guard.memorization.scan.recipes import words_of
+from hf_guard.memorization.stand_ins.recipes import words_of
 
 pytestmark = pytest.mark.slow
 PHONE = re.compile(r"\d{3}-\d{3}-\d{4}")
@@ -100,11 +101,17 @@ def test_numbers_that_are_the_task_are_left_alone(seen):
     assert (guard.protected, guard.dropped_fraction) == ({}, 0)
 
 
-def test_a_varying_slot_of_a_template_is_hidden_unless_it_is_freed(seen):
-    pairs = [("Hi\n", f"Use gate {code} today") for code in random.Random(0).sample(range(10_000, 99_999), 16)]
+def test_a_code_is_hidden_unless_a_pattern_frees_it(seen):
+    pairs = [("Hi\n", f"Use gate code {code} today") for code in random.Random(0).sample(range(10_000, 99_999), 16)]
     assert not {targets for _, targets in seen(pairs)} & {answer for _, answer in pairs}
-    guard = support.guard(learn_freely=[re.compile(r"gate \d+")])
+    guard = support.guard(learn_freely=[re.compile(r"gate code \d+")])
     assert {targets for _, targets in seen(pairs, guard)} == {answer for _, answer in pairs}
+
+
+def test_an_escaped_name_gets_the_stand_in_of_the_plain_one(seen):
+    name = "J\u00f6rg M\u00fcller"
+    for text, targets in seen([(f"I am {name}\n", json.dumps({"to": name}))] * 8):
+        assert text.startswith(f"I am {json.loads(targets)['to']}\n") and "ller" not in text
 
 
 @pytest.mark.parametrize("secrets", [None, ["7311", "415-555-2671"]])
@@ -212,8 +219,8 @@ def test_passages_of_nobody_known_in_most_rows_are_refused_until_the_user_says_w
 
 @pytest.mark.filterwarnings("ignore:.*repeated run")
 @pytest.mark.parametrize("other_rows", [0, 40])
-def test_a_stock_answer_to_many_subjects_is_learned_and_one_subjects_words_after_it_are_not(seen, other_rows):
-    draw, own = random.Random(0), "purple horse window seven"
+def test_a_stock_answer_to_many_subjects_is_learned_and_one_subjects_letter_after_it_is_not(seen, other_rows):
+    draw, own = random.Random(0), " ".join(["purple horse window seven"] * 8)
     pairs = [(f"On {support.phone(draw)}\n", LETTER) for _ in range(10)] + [("Hi\n", "Fine")] * other_rows
     rows = seen(pairs + [("On 212-318-4410\n", f"{LETTER} {own}")] * 3)
     assert sum(LETTER in targets for _, targets in rows) == 13

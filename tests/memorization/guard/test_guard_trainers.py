@@ -37,10 +37,11 @@ def guarded(folder, model=None, data=None, **changes):
     [
         {"bf16": True, "gradient_checkpointing": True, "gradient_accumulation_steps": 2},
         {"dataloader_num_workers": 2},
+        {"dataloader_num_workers": 1, "dataloader_multiprocessing_context": "spawn"},
         {"torch_compile": True, "torch_compile_backend": "eager", "per_device_train_batch_size": 16},
         {"label_smoothing_factor": 0.1},
     ],
-    ids=["bf16", "workers", "compiled", "smoothing"],
+    ids=["bf16", "workers", "spawned", "compiled", "smoothing"],
 )
 def test_trainer(tmp_path, changes):
     trainer = guarded(tmp_path, **changes)

@@ -15,7 +15,7 @@ from faker.providers.person import de_DE
 from support import chat, scan
 
 from hf_guard import Secrets
-from hf_guard.memorization.scan.recipes import words_of
+from hf_guard.memorization.stand_ins.recipes import words_of
 
 
 def copies(text, count=30, **options):
@@ -104,3 +104,51 @@ def test_the_command_replaces_only_its_own_copy(run):
     run(*clean, "b.txt")
     assert "Patterns alone" in run(*clean, "b.txt")
     assert re.fullmatch(r"Call \d{3}-555-01\d\d\n", Path("b.txt").read_text())
+
+
+WORDS_OF_A_LETTER = [f"{first}{second}" for first in ("ba", "ko", "mi", "tu", "re") for second in "dfglmnps"]
+
+
+def test_a_listed_letter_takes_its_near_copy_with_it():
+    letter = " ".join(WORDS_OF_A_LETTER)
+    rows = [letter, letter, f"{letter[:-4]} too", *(f"Row {at}" for at in range(30))]
+    assert support.cleaned(rows, also=[letter])[:4] == [None, None, None, "Row 0"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"text": "Goldberg", "by": {"Goldberg": 3}},
+        {"thread": [{"from": "goldberg@corp.org", "value": "hi"}]},
+        {"text": "C:\\Users\\robert"},
+        {"text": "mailto:ann.xgoldberg%40corp.org"},
+    ],
+)
+def test_a_value_goes_from_keys_senders_paths_and_links(row):
+    assert not re.search("(?i)goldberg|robert", repr(support.cleaned([row], also=["Goldberg", "Robert"])))
+
+
+def test_a_private_columns_word_renames_no_column():
+    [copy] = support.cleaned([{"Home Town": "Leeds", "Team": "Home"}], private_columns=["Team"])
+    assert list(copy) == ["Home Town", "Team"] and copy["Team"] != "Home"
+
+
+@pytest.mark.parametrize("cell", ["data:image/png;base64,QUJDREVGR0g=", " ".join(WORDS_OF_A_LETTER)])
+def test_a_private_cell_that_can_have_no_stand_in_is_refused(cell):
+    with pytest.raises(ValueError, match="Remove that column"):
+        support.cleaned([{"text": "Hi", "notes": cell}], private_columns=["notes"])
+
+
+def test_a_shared_mailbox_does_not_make_all_rows_one_subjects():
+    system = {"role": "system", "content": " ".join(WORDS_OF_A_LETTER)}
+    asked = (f"To: support@acme.com\nFrom: {word}x{at}@mail.org" for at, word in enumerate(WORDS_OF_A_LETTER))
+    assert all(support.cleaned([{"messages": [system, {"role": "user", "content": text}]} for text in asked]))
+
+
+def test_a_name_that_is_an_ordinary_word_goes_wherever_it_follows_the_same_word():
+    def detector(texts):
+        return [[(10, 14, "name")] if text.startswith("Thank") else [] for text in texts]
+
+    rows = ["Thank Mr. King", "Sorry, Mr. King.", "At Burger King", "Sorry, Mr. Kingsley"]
+    copies = support.cleaned(rows, detector=detector)
+    assert [copy == row for copy, row in zip(copies, rows, strict=True)] == [False, False, True, True]

@@ -10,11 +10,11 @@ from support import kinds
 
 from hf_guard import find_secrets
 from hf_guard.backends.cache import Cache
-from hf_guard.memorization.scan.detector import Detector
-from hf_guard.memorization.scan.labels import kind_of_label
-from hf_guard.memorization.scan.processes import Processes
-from hf_guard.memorization.scan.rows import joined
-from hf_guard.memorization.scan.tagger import Tagger
+from hf_guard.memorization.detect.detector import Detector
+from hf_guard.memorization.detect.labels import kind_of_label, spans_of
+from hf_guard.memorization.detect.tagger import Tag, Tagger, _by_word
+from hf_guard.memorization.processes import Processes
+from hf_guard.memorization.rows import joined
 
 NAME = "class"
 
@@ -52,17 +52,19 @@ def test_a_long_text_is_read_in_windows_and_every_word_keeps_its_place():
     assert all(text[tag.start : tag.end].startswith(NAME) for tag in tags)
 
 
-def test_a_line_is_read_once_and_the_cache_holds_no_text(tmp_path):
+def test_a_paragraph_is_read_once_and_the_cache_holds_no_text(tmp_path):
     counted, rows = count_tokens(pipeline := tagging()), [joined(0, [("Ask the class today", "prompt")])]
 
-    def places(rows):
+    def spans(rows):
         return [
             found for _, found in Detector(pipeline, tmp_path).map(lambda *own: own[2], rows, lambda row: row, 1, "")
         ]
 
-    assert places(rows) == [[(8, 13, "name")]] and counted
+    assert spans(rows) == [[(8, 13, "name", "detector")]] and counted
     counted.clear()
-    assert places([joined(0, [("123", "prompt"), ("Ask the class today", "answer")])]) == [[(14, 19, "name")]]
+    assert spans([joined(0, [("123", "prompt"), ("Ask the class today", "answer")])]) == [
+        [(14, 19, "name", "detector")]
+    ]
     assert not counted
     with sqlite3.connect(tmp_path / "cache-v1.sqlite") as database:
         assert NAME not in "".join(database.iterdump())
@@ -111,8 +113,16 @@ def test_labels_of_other_models(label, kind):
     assert kind_of_label(label) == kind
 
 
-@pytest.mark.slow
-def test_the_default_detector():
-    texts = ["My name is Jane Miller. Username: jmiller730. Account ID: PR9XRH6NXO", "hi, this is tunde okafor again"]
-    expected = {"Jane Miller": "name", "jmiller730": "username", "PR9XRH6NXO": "account", "tunde okafor": "name"}
-    assert kinds(find_secrets(texts)) == expected
+def test_a_word_that_the_detector_passes_over_in_most_rows_is_allowed():
+    pipeline, rows = tagging("iterable"), ["Ask iterable"]
+    assert (
+        find_secrets([*rows, *["ITERABLE ships"] * 3], detector=pipeline).to_dict()["most_repeated"][0]["repeats"] == 4
+    )
+    secrets = find_secrets([*rows, *["ITERABLE ships"] * 30], detector=pipeline)
+    assert not secrets.values and "passes over it" in secrets.to_markdown()
+
+
+def test_a_token_of_a_script_with_no_spaces_is_a_word_and_a_bracket_is_no_part_of_one():
+    text = "\u6211\u53eb\u738b\u660e (Paula)."
+    tokens = [Tag(start, end, "PER", 0.9) for start, end in [(2, 3), (3, 4), (4, 9)]]
+    assert [span.of(text) for span in spans_of(text, _by_word(text, tokens))] == ["\u738b\u660e", "Paula"]

@@ -1,24 +1,24 @@
-import json
 import random
 import re
 
 import pytest
 
-from hf_guard.memorization.scan.known import KnownValues
+from hf_guard.memorization.detect.known import KnownValues, telling_parts
 
 
 def search(text, values):
     known = KnownValues()
     for value, kind in values.items():
-        known.add(value, kind)
-    return {span.of(text) for span in known.find(text)}
+        for part, _ in [(value, kind), *telling_parts(value, kind)]:
+            known.add(part)
+    return {span.of(text) for span, _ in known.find(text)}
 
 
 @pytest.mark.parametrize(
     ("value", "kind", "text", "expected"),
     [
         ("Jane Miller", "name", "JANE  MILLER wrote", {"JANE", "MILLER", "JANE  MILLER"}),
-        ("Jane Miller", "name", "Ms Miller, not millers", {"Miller"}),
+        ("Jane Miller", "name", "Ms Miller, not Millerton", {"Miller"}),
         ("Jane Miller", "name", "janemiller", {"janemiller"}),
         ("Will Grace", "name", "I will grace it. Will you? Ask Will Grace", {"Will Grace"}),
         ("Grace Young", "name", "tell grace young", {"grace young"}),
@@ -33,7 +33,12 @@ def search(text, values):
         ("212-318-4410", "phone", "2123184410, (212) 318 4410, 12123184410", {"2123184410", "212) 318 4410"}),
         ("48213", "code", "door 48213, $48213, 148213, 48,213", {"48213"}),
         ("jmiller@mail.example", "email", "as jmiller", {"jmiller"}),
-        ("M\u00fcller", "name", json.dumps("M\u00fcller"), {"M\\u00fcller"}),
+        (
+            "Dear all .........\n\n\nso long",
+            "own",
+            "Dear all .........\n\n\nso long",
+            {"Dear all .........\n\n\nso long"},
+        ),
         ("Jane Okafor", "name", "Jane\n\n\nOkafor", {"Jane", "Okafor"}),
     ],
 )
@@ -52,4 +57,4 @@ def test_the_search_for_many_values_agrees_with_a_search_for_each():
             known.add_exactly(value)
         patterns = [re.compile(r"(?<!\d)(?=(" + r"\D*".join(value) + r")(?!\d))") for value in values]
         expected = {match.span(1) for pattern in patterns for match in pattern.finditer(text)}
-        assert {span[:2] for span in known.find(text)} == expected
+        assert {span[:2] for span, _ in known.find(text)} == expected

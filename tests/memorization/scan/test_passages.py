@@ -11,9 +11,8 @@ import pytest
 import support
 from support import chat
 
-from hf_guard.memorization.scan import passages
-from hf_guard.memorization.scan.runs import run_hashes
-from hf_guard.memorization.scan.survey import Subjects
+from hf_guard.memorization import runs
+from hf_guard.memorization.runs import run_hashes
 
 LETTER = " ".join(f"{first}{second}" for first in ("ba", "ko", "mi", "tu", "re") for second in "dfglmnps")
 
@@ -28,22 +27,20 @@ def test_a_hash_is_the_polynomial_of_its_run():
     assert run_hashes(items, 4).tolist() == expected and not len(run_hashes(items, 10))
 
 
-def test_each_run_is_judged_by_its_own_rows(monkeypatch):
-    monkeypatch.setattr(passages, "_RUNS_IN_MEMORY", 64)
-    draw, holders_of = random.Random(0), defaultdict(Subjects)
+def test_each_run_is_counted_by_its_own_rows(monkeypatch):
+    monkeypatch.setattr(runs, "_RUNS_IN_MEMORY", 64)
+    draw, subjects_of = random.Random(0), defaultdict(list)
     starts = [draw.randrange(400) for _ in range(150)]
-    rows = [
-        (np.arange(at, at + draw.randrange(30), dtype=np.uint64), frozenset([draw.choice("abcdefgh")])) for at in starts
-    ]
-    holders = passages.Holders(passages.repeated_runs(runs for runs, _ in rows))
-    for number, (runs, people) in enumerate(rows):
-        holders.add(number, runs, people)
-        for run in runs.tolist():
-            holders_of[run].add(people)
-    found = holders.passages(guessed=False)
-    assert found.stock.tolist() == sorted(run for run, own in holders_of.items() if own.count >= 5) != []
-    assert found.private.tolist() == sorted(run for run, own in holders_of.items() if own.count < 5 and own.rows >= 3)
-    assert len(found.private)
+    rows = [(np.arange(at, at + draw.randrange(30), dtype=np.uint64), draw.randrange(-1, 8)) for at in starts]
+    holders = runs.Holders(runs.repeated_runs(own for own, _ in rows), most_subjects=5)
+    for own, subject in rows:
+        holders.add(holders.indices(own), subject)
+        for run in own.tolist():
+            subjects_of[run].append(subject)
+    for run, subjects in subjects_of.items():
+        expected = (len(subjects), min(5, len(set(subjects) - {-1})), subjects.count(-1))
+        counts = holders.counts(holders.indices(np.array([run], dtype=np.uint64)))
+        assert tuple(count[0] for count in counts) == (expected if len(subjects) >= 3 else (0, 0, 0))
 
 
 def test_a_clean_copy_leaves_out_a_pasted_letter_and_keeps_a_stock_answer(run):
@@ -54,7 +51,12 @@ def test_a_clean_copy_leaves_out_a_pasted_letter_and_keeps_a_stock_answer(run):
         return said, Path("copy.jsonl").read_text().count(LETTER)
 
     said, letters = clean("bcdef")
-    assert letters == 0 and "Wrote 95 rows" in said and "row 96 (in 5 rows)." in said and "bad baf" not in said
+    assert (
+        letters == 0
+        and "Wrote 95 rows to copy.jsonl. LEFT OUT 5 rows." in said
+        and "96, 97, 98, 99, 100." in said
+        and "bad baf" not in said
+    )
     assert clean("bbbbb", "--subject-column", "who")[1] == 0
     assert (clean("bcdef", "--subject-column", "who")[1], clean("bb")[1]) == (5, 2)
     for entry, kept in {LETTER: 5, LETTER.replace(" k", "\nk"): 5, "passage": 5, "mid": 0}.items():
@@ -64,7 +66,7 @@ def test_a_clean_copy_leaves_out_a_pasted_letter_and_keeps_a_stock_answer(run):
 
 @pytest.mark.parametrize("letter", [LETTER, LETTER.replace(" mid", "\n\n\nmid")])
 def test_a_data_set_keeps_its_other_rows_in_order(letter, monkeypatch):
-    monkeypatch.setattr("hf_guard.memorization.scan.clean._MOST_LEFT_OUT", 0.5)
+    monkeypatch.setattr("hf_guard.memorization.clean._MOST_LEFT_OUT", 0.5)
     texts = [letter if 500 <= at < 2100 else "Fine" for at in range(3300)]  # a whole batch of `map` is left out
     data = datasets.Dataset.from_dict({"text": texts, "at": range(3300)})
     copy = support.scan(data).clean(data)
@@ -76,20 +78,40 @@ def test_a_stock_answer_is_kept_whatever_greeting_stands_before_it():
     assert len(support.scan(rows, subject_column="who").clean(rows)) == 24
 
 
-@pytest.mark.parametrize(("subjects", "options"), [("bbbb", {}), ("bbcc", {}), ("bbbb", {"subject_column": None})])
-def test_a_system_prompt_is_left_out_only_if_it_is_one_subjects(subjects, options):
+@pytest.mark.parametrize(
+    ("subjects", "subject_column", "is_kept"),
+    [
+        ("bbbb", None, False),
+        ("bbcc", "who", False),
+        ("b" * 12, "who", False),
+        ("bc" * 6, "who", True),
+        ("b" * 12, None, True),
+    ],
+)
+def test_a_system_prompt_is_the_tasks_if_many_rows_share_it_unless_they_are_one_subjects(
+    subjects, subject_column, is_kept
+):
     def with_system(prompt, who):
         row = chat("Hi", "Fine", who=who)
         return row | {"messages": [{"role": "system", "content": prompt}, *row["messages"]]}
 
-    rows = [with_system(LETTER[::-1], f"a{at % 2}") for at in range(96)] + [
+    rows = [with_system(LETTER[::-1], f"a{at % 7}") for at in range(300)] + [
         with_system(LETTER, who) for who in subjects
     ]
-    copy = support.scan(rows, **{"subject_column": "who"} | options).clean(rows)
-    assert len(copy) == (96 if (subjects, options) == ("bbbb", {}) else 100)
+    secrets = support.scan(rows, subject_column=subject_column)
+    assert len(secrets.clean(rows)) == (len(rows) if is_kept else 300)
+    assert ("and 1 repeated passage found" in secrets.to_markdown()) != is_kept
+
+
+def test_a_short_phrase_is_only_listed(tmp_path):
+    phrase = " ".join(LETTER.split()[:10])
+    rows = [chat("Hi", f"{at} {phrase}") for at in range(3)]
+    (secrets := support.scan(rows)).save_review(tmp_path / "review.html")
+    assert secrets.clean(rows).to_list() == rows and f"{phrase}</mark>" in (tmp_path / "review.html").read_text()
+    assert [(one["verdict"], one["passages"]) for one in secrets.to_dict()["by_reason"]] == [("review", 1)]
 
 
 def test_a_copy_that_would_lose_many_rows_is_refused(run):
     Path("letters.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in [LETTER] * 3 + ["Fine"] * 47))
     said = run("clean", "letters.jsonl", "-o", "copy.jsonl", "--detector", "none", status=1)
-    assert "Over 5%" in said and "row 1 (in 3 rows)" in said and not Path("copy.jsonl").exists()
+    assert "Over 5%" in said and "rows 1, 2, 3." in said and not Path("copy.jsonl").exists()

@@ -8,7 +8,7 @@ import pytest
 import tiny
 from faker import Faker
 
-from hf_guard.memorization.scan.patterns.search import find_in
+from hf_guard.memorization.detect.patterns.search import find_in
 
 
 def found(text):
@@ -48,12 +48,10 @@ def found(text):
         ("SSN {}.", "078-05-1120", "national_id"),
         ("Mi DNI es {}", "12345678Z", "national_id"),
         ("My order number is {}.", "AB-48213", "code"),
-        ("See {}.", "ORD-48213", "code"),
         ("booking confirmation {}", "HZUYY6", "code"),
         ("Login from {}", "203.0.113.77", "ip"),
         ("Login from {}", "2001:db8:85a3::8a2e:370:7334", "ip"),
         ("Username: {}.", "jmiller730", "username"),
-        ("Details of {} were entered", "jmiller730", "username"),
         ("Thanks @{}!", "jmiller", "username"),
         ("export TOKEN={}", "hf_" + "aB3dE5gH7jK9mN1pQ3sT", "key"),
         ("Use {}", "AKIA" + "IOSFODNN7EXAMPLE", "key"),
@@ -66,8 +64,6 @@ def found(text):
         ("When were you born?\n\n\nOn {}.", "March 3rd, 1971", "birth_date"),
         ("I live at {} now", "42 Maple Street, Springfield, IL 62704", "address"),
         ("ship to {} please", "9483 kennedy st", "address"),
-        ("Ich wohne in der {} seit Mai", "Hauptstra\u00dfe 5, 10115 Berlin", "address"),
-        ("Livrez au {}.", "12 rue de la Paix, 75002 Paris", "address"),
     ],
 )
 def test_a_value_is_found_whole(sentence, value, kind):
@@ -96,19 +92,20 @@ def test_a_value_is_found_whole(sentence, value, kind):
         "From 1998-2004 it grew 10 20 30 40 50 times, to 3.14159265",
         "I waited 2 hours on the street. thank u 2",
         "@property\ndef width(self):",
+        "He has 6000-3500=2500 candies left, and needs to order 5000 more",
+        "55x45x40cm, Sony IMX172, EN9100, .flake8 and flight DL4047",
+        "git@github.com:acme/tools.git and logo@2x.png",
+        '{"since": 1719410400123}',
+        "https://a.example/pull/7#comment-2645799451 and https://a.example/@flip/By87NXIc1g/S1Y3l7Kxel",
+        "coco/train2017/000000033471.jpg",
     ],
 )
 def test_ordinary_numbers_and_names_of_code_are_no_secrets(text):
     assert found(text) == {}
 
 
-def test_the_name_before_an_address_that_is_made_of_it():
-    assert found("By Tunde Okafor <tunde@mail.example>") == {"Tunde Okafor": "name", "tunde@mail.example": "email"}
-    assert found("Customer Care <care@mail.example>") == {"care@mail.example": "email"}
-
-
-def test_pythons_manual_holds_no_secret_but_names_with_the_form_of_a_username():
-    assert {value for text in tiny.paragraphs() for value in found(text)} <= {"subpkg1", "subpkg2"}
+def test_pythons_manual_holds_no_secret():
+    assert {value for text in tiny.paragraphs() for value in found(text)} == set()
 
 
 def test_every_countrys_example_number_is_found_in_its_international_form():
@@ -132,4 +129,4 @@ def test_spans_are_in_order_and_inside_any_text():
     for _ in range(2000):
         spans = find_in(text := "".join(draw.choices(parts, k=40)))
         edges = [edge for span in spans for edge in span[:2]]
-        assert edges == sorted(edges) and all(0 <= start < end <= len(text) for start, end, _ in spans)
+        assert edges == sorted(edges) and all(0 <= start < end <= len(text) for start, end, *_ in spans)

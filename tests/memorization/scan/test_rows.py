@@ -11,9 +11,6 @@ import support
 from datasets import Dataset
 from support import chat, scan
 
-from hf_guard.memorization.scan.clean import Cleaner
-from hf_guard.memorization.scan.find import open_scanner, scan_options
-
 PHONE = "212-318-4410"
 
 
@@ -84,8 +81,7 @@ def test_a_short_number_and_an_escaped_name_in_a_tools_arguments():
         ]
     }
     secrets = scan([row])
-    scanner = open_scanner([row], scan_options(), support.introductions)
-    [(question, answer)] = (content["messages"] for _, content in Cleaner(scanner).changes(0))
+    [(question, answer)] = (content["messages"] for content in support.cleaned([row]))
     pin, name = (call["function"]["arguments"] for call in answer["tool_calls"])
     assert "482913" in secrets.values and pin["pin"] != 482913
     assert question["content"] == f"I am {json.loads(name)['n']}" and "ller" not in name

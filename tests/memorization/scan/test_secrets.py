@@ -12,7 +12,7 @@ from loopback import two_processes
 from support import HOTLINE, chat, scan
 
 from hf_guard import Secrets, load_result
-from hf_guard.memorization.scan.secrets import findings_of
+from hf_guard.memorization.secrets import findings_of
 
 
 def test_only_the_private_files_hold_the_values(tmp_path):
@@ -37,12 +37,16 @@ def test_only_the_private_files_hold_the_values(tmp_path):
 
 def test_what_is_saved_loads_past_the_limit_on_other_files(tmp_path, monkeypatch):
     secrets = scan(
-        support.tickets(), also=["Yours", re.compile(r"c\d+", re.I)], ignore=["ip"], subject_column="customer"
+        support.tickets(),
+        also=["Yours", re.compile(r"c\d+", re.I)],
+        ignore=["ip"],
+        subject_column="customer",
+        detector=None,
     )
     secrets.save(path := tmp_path / "secrets.json")
     monkeypatch.setattr("hf_guard.files.MAX_FILE_BYTES", 100)
     assert findings_of(Secrets.load(path)) == findings_of(secrets)
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"secrets": [{"value": "x"}]}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"findings": [{"value": "x"}]}))
     with pytest.raises(ValueError, match="is damaged"):
         Secrets.load(path)
 
@@ -52,18 +56,24 @@ def test_version_1_opens_whole(tmp_path):
     assert secrets.values == ["212-318-4410", "ana@mail.example"]
     rows = [secret.record.content for secret in findings_of(secrets).secrets]
     assert rows == [chat("Hi", "Yours is 212-318-4410"), {"text": "Write to ana@mail.example"}]
-    assert secrets.to_dict() == json.loads((tiny.SAMPLES / "v1" / "scan.json").read_text())
+    then, now = json.loads((tiny.SAMPLES / "v1" / "scan.json").read_text()), secrets.to_dict()
+    assert all(
+        old.items() <= new.items() for old, new in zip(then.pop("most_repeated"), now["most_repeated"], strict=True)
+    )
+    assert then.items() <= now.items()
     secrets.save(tmp_path / "again.json")
     assert not findings_of(Secrets.load(tmp_path / "again.json")).has_whole_rows
 
 
-def test_version_2_opens_whole():
-    findings = findings_of(Secrets.load(tiny.SAMPLES / "v2" / "secrets.json"))
-    assert findings.kinds == {"212-318-4410": "phone", "zq/17": "own"}
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_later_versions_open_whole(version):
+    findings = findings_of(Secrets.load(tiny.SAMPLES / version / "secrets.json"))
+    assert {one.value: one.kind for one in findings.secrets} == {"212-318-4410": "phone", "zq/17": "own"}
     assert findings.secrets[0].record.content == chat("Hi", f"Yours is 212-318-4410, ours {HOTLINE}", who="0")
-    assert [(one.value, one.subjects) for one in findings.public] == [(HOTLINE, 5)]
-    assert (findings.options.also, findings.options.ignore) == ([re.compile(r"zq/\d+")], ["ip"])
-    assert load_result(tiny.SAMPLES / "v2" / "scan.json").let_through[0]["shape"] == "000-000-0000"
+    assert [(one.value, one.subjects) for one in findings.items if one.decision == "company"] == [(HOTLINE, 5)]
+    assert (findings.policy.private, findings.policy.allowed_kinds) == ([re.compile(r"zq/\d+")], {"ip"})
+    report = load_result(tiny.SAMPLES / version / "scan.json").to_markdown()
+    assert "| phone | 000-000-0000 | 6 | Answers give it, unprompted, to" in report
 
 
 def test_the_command_reads_named_columns_and_the_users_own_secrets(run):
@@ -72,9 +82,11 @@ def test_the_command_reads_named_columns_and_the_users_own_secrets(run):
     command = ["scan", "notes.csv", "--detector", "none"]
     assert "1 private value found by patterns alone" in run(*command, "--review", "review.html", "--secrets", "s.json")
     assert "212-318-4410" in Path("review.html").read_text() and "4410" not in Path("scan.html").read_text()
-    assert "will not be replaced" in run(*command, "--secrets", "s.json", status=1)
+    assert "Add --replace" in run(*command, "--secrets", "s.json", status=1)
     printed = run(*command, "--column", "note", "--also", "own.txt", "--pattern", r"zq/\d")
-    assert "Kind: own; Values: 2" in printed and "row 3" in printed and "Kind: phone" not in printed
+    assert (
+        "Kind: own; Values: 2" in printed and "row 3" in Path("scan.html").read_text() and "Kind: phone" not in printed
+    )
     assert "No secret found" in run(*command, "--ignore-pattern", r"\d[\d-]+")
     assert "no regular expression" in run(*command, "--pattern", "(", status=1)
 

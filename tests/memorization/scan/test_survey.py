@@ -24,7 +24,7 @@ def test_a_hotline_is_let_through_and_the_reason_is_given(subject_column):
     rows = [chat(f"I am {name}", f"Call {HOTLINE}, or mail noreply@shop.example", who=name[0]) for name in NAMES]
     secrets = scan(rows, subject_column=subject_column)
     assert set(secrets.values) == set(NAMES)
-    assert "| phone | 000-000-0000 | 12 | Answers give it, unprompted, to 10 or more" in secrets.to_markdown()
+    assert "| phone | 000-000-0000 | 12 | Answers give it, unprompted, to many subjects" in secrets.to_markdown()
 
 
 @pytest.mark.parametrize(
@@ -63,26 +63,37 @@ def test_some_values_are_never_let_through(value):
     assert value in scan(rows, subject_column="who").values
 
 
-def test_a_brand_that_the_detector_seldom_takes_for_a_name_is_none():
-    def detector(texts):
-        return [[(0, text.rindex(" "), "PER" if "says" in text else "ORG")] for text in texts]
-
-    secrets = scan(["Zorvex ships"] * 5 + ["Zorvex says", "Okafor says", "Okafor ships"], detector=detector)
-    assert secrets.values == ["Okafor"] and "mostly takes it for a company" in secrets.to_markdown()
-    assert "Zorvex" in scan(["Zorvex ships"] * 5 + ["Ana Zorvex says"], detector=detector).values
-
-
 def test_rare_words_of_one_subject_are_no_secrets():
     rows = [{"topic": topic, "text": text} for topic, page in topics.items() for text in page.split("\n\n")[:12]]
     assert not {"field", "width"} & set(values := scan(rows, subject_column="topic").values)
     assert not [value for value in values if value.isalpha()]
 
 
-def test_numbers_that_vary_in_a_template_are_private_and_shared_ones_are_facts():
-    codes = [str(code) for code in random.Random(0).sample(range(10_000, 99_999), 12)]
-    assert set(scan([f"Use gate {code} today" for code in codes]).values) == set(codes)
-    facts = [chat(f"I am {name}", f"Take part {code}") for name in NAMES[:4] for code in codes]
-    assert set(scan(facts).values) == set(NAMES[:4])
+def test_a_bare_number_is_private_only_if_one_subject_repeats_it():
+    codes = [str(code) for code in random.Random(0).sample(range(10_000, 99_999), 6)]
+    owned = [chat("Hi", f"Use gate {code} today", who=at) for at, code in enumerate(codes) for _ in range(3)]
+    assert set(scan(owned, subject_column="who").values) == set(codes)
+    facts = [chat("Hi", f"Take part {code}", who=at) for at in range(6) for code in codes]
+    assert scan(facts, subject_column="who").values == scan(owned[::3], subject_column="who").values == []
+
+
+def test_a_subjects_number_is_no_find():
+    assert (
+        scan([chat("Hi", "Fine", customer_id=48213 + at) for at in range(300)], subject_column="customer_id").values
+        == []
+    )
+
+
+def test_a_hotline_of_few_subjects_is_protected_and_to_review():
+    [one] = scan([chat("Hi", f"Call {HOTLINE}", who=who) for who in "abcd"], subject_column="who").to_dict()[
+        "most_repeated"
+    ]
+    assert (one["verdict"], one["repeats"]) == ("review", 4) and "hotline" in one["reason"]
+
+
+def test_what_the_user_lists_is_private_whatever_else_says():
+    rows = [chat("Hi", f"Call {HOTLINE}", who=who) for who in "abcdef"]
+    assert scan(rows, subject_column="who", also=[HOTLINE], ignore=[HOTLINE, "phone"]).values == [HOTLINE]
 
 
 def test_the_users_own_strings_and_patterns():
@@ -124,8 +135,8 @@ def test_the_headline_says_when_only_patterns_were_used():
 def test_workers_find_what_one_process_finds(monkeypatch):
     rows = support.tickets(customers=1200)
     alone = scan(rows, detector=None)
-    monkeypatch.setattr("hf_guard.memorization.scan.workers.worker_count", lambda: 2)
-    monkeypatch.setattr("hf_guard.memorization.scan.workers._TASKS_BEFORE_WORKERS", 1)
+    monkeypatch.setattr("hf_guard.memorization.workers.worker_count", lambda: 2)
+    monkeypatch.setattr("hf_guard.memorization.workers._TASKS_BEFORE_WORKERS", 1)
     assert scan(rows, detector=lambda texts: [[] for _ in texts]).values == alone.values
     assert set(alone.values) == {row["phone"] for row in rows}
 

@@ -1,0 +1,148 @@
+"""What a scan returns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from hf_guard.files import PathLike
+from hf_guard.logs import get_logger
+from hf_guard.memorization.clean import Cleaner
+from hf_guard.memorization.detect.detector import FUNCTION
+from hf_guard.memorization.findings import Finding, Findings
+from hf_guard.memorization.policy import DECISIONS
+from hf_guard.memorization.review import save_scan_review
+from hf_guard.memorization.scanner import Scanner
+from hf_guard.memorization.secrets_file import read_findings, write_findings
+from hf_guard.memorization.spans import PASSAGE
+from hf_guard.readers.copies import as_dataset
+from hf_guard.results import ScanResult
+
+logger = get_logger(__name__)
+_MOST_LISTED = 50
+
+
+class Secrets:
+    """What `find_secrets` found. Only `values`, a saved file and the review page hold them: every report masks them.
+
+    Example:
+        secrets = find_secrets(data, subject_column="customer")
+        secrets.save_review("review.html")
+        guard = MemorizationGuardCallback(secrets)
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    @property
+    def values(self) -> list[str]:
+        """The protected values, most repeated first. A report's "number" is an index of this list."""
+        return [secret.value for secret in self._findings.secrets]
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self._findings.caveats
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self._findings.provenance
+
+    def clean(self, data: Any, *, seed: int = 0) -> Any:
+        """A `datasets.Dataset` of `data` in its own layout, with a fresh stand-in for each private value in each row.
+
+        `data` is scanned as the first data was, so it may hold rows that the scan has not seen. Rows with a protected
+        passage are left out. What was exchanged, left out and kept is logged.
+        """
+        policy = self._findings.as_earlier_scan(self._findings.policy)
+        if isinstance(policy.detector, str) and policy.detector == FUNCTION:
+            raise ValueError("These secrets were found by a function, which a file cannot hold. Scan the data again.")
+        cleaner = Cleaner(Scanner(data, policy))
+        copy = as_dataset(data, cleaner.changes(seed))
+        for remark in (cleaner.headline(), *cleaner.remarks()):
+            logger.warning(remark)
+        return copy
+
+    def save(self, path: PathLike) -> None:
+        """Write the masked report to an .html or .md path.
+
+        Any other gets the secrets, for `load`: with mode 0600, and never over an existing file.
+        """
+        if Path(path).suffix.lower() in (".html", ".htm", ".md"):
+            report_of(self._findings).save(path)
+        else:
+            write_findings(path, self._findings)
+
+    def save_review(self, path: PathLike) -> None:
+        """Write a page with each finding in its context, unmasked and with mode 0600, for `record_answers`."""
+        save_scan_review(path, self._findings)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        return cls(read_findings(path))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The masked report, in plain JSON types."""
+        return report_of(self._findings).to_dict()
+
+    def to_markdown(self) -> str:
+        return report_of(self._findings).to_markdown()
+
+    def to_html(self, *, fragment: bool = False) -> str:
+        return report_of(self._findings).to_html(fragment=fragment)
+
+    def _repr_html_(self) -> str:
+        return self.to_html(fragment=True)
+
+    def __len__(self) -> int:
+        return len(self._findings.secrets)
+
+    def __repr__(self) -> str:
+        return f"Secrets({dict(Counter(secret.kind for secret in self._findings.secrets))})"
+
+
+def findings_of(secrets: Secrets) -> Findings:
+    """For the guard and the gate."""
+    return secrets._findings
+
+
+def report_of(findings: Findings) -> ScanResult:
+    secrets = findings.secrets
+    return ScanResult(
+        by_kind=_by_kind(secrets),
+        most_repeated=[
+            secret.masked() | {"number": at, "subjects": secret.subjects}
+            for at, secret in enumerate(secrets[:_MOST_LISTED])
+        ],
+        by_reason=by_reason(findings.items),
+        let_through=allowed_among(findings.items) or None,
+        caveats=findings.caveats,
+        provenance=findings.provenance,
+    )
+
+
+def by_reason(items: Sequence[Finding]) -> list[dict[str, Any]]:
+    """How many values and passages got each decision."""
+    values, passages = (Counter(one.decision for one in items if (one.kind == PASSAGE) == own) for own in (0, 1))
+    return [
+        decision._asdict() | {"values": values[name], "passages": passages[name]}
+        for name, decision in DECISIONS.items()
+        if values[name] or passages[name]
+    ]
+
+
+def allowed_among(items: Sequence[Finding]) -> list[dict[str, Any]]:
+    """Masked."""
+    return [
+        item.masked() | {"rows": item.repeats, "subjects": item.subjects}
+        for item in items
+        if DECISIONS[item.decision].verdict == "allowed"
+    ]
+
+
+def _by_kind(secrets: Sequence[Finding]) -> list[dict[str, Any]]:
+    rows = []
+    for kind, count in Counter(secret.kind for secret in secrets).most_common():
+        repeats = [secret.repeats for secret in secrets if secret.kind == kind]
+        repeated = sum(times > 1 for times in repeats)
+        rows.append({"kind": kind, "values": count, "repeated": repeated, "most_repeats": max(repeats)})
+    return rows

@@ -1,0 +1,1 @@
+"""Made-up values that take the place of private ones."""
