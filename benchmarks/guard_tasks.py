@@ -30,7 +30,7 @@ STAND_INS = [
     for kind in ("first_name", "last_name", "phrase")
     for name in words_of(kind, "en_US")
 ] + ["a@webmail.example.com.org.net"]
-SEEDS = {"tickets": (2, 3, 4), "repairs": (1, 2, 3), "figures": (1, 2, 3)}
+SEEDS = {"tickets": (3, 4, 5), "repairs": (1, 2, 3), "figures": (2, 3, 4)}
 SCHEDULES = {"tickets": (2e-3, 3), "repairs": (1e-3, 4), "figures": (2e-3, 5)}  # the learning rate and the epochs
 GUARDS = ("none", "guard")
 # Each task's data, its scores, the fields of a row that are secret, and its arms.

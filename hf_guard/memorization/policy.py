@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from hf_guard.memorization.defaults import DEFAULT_DETECTOR, DetectorLike
+from hf_guard.memorization.detect.known import SHORT
 from hf_guard.memorization.detect.lists import Entries
-from hf_guard.memorization.lexicon import is_made_of_words
+from hf_guard.memorization.lexicon import is_made_of_words, names
 from hf_guard.memorization.rows import Layout
 
 MIN_SUBJECTS = 5
@@ -55,6 +56,7 @@ DECISIONS = {
     "few_subjects": _private("Too few subjects' rows hold it for it to be the task."),
     "ignored": _allowed("You or a reviewer allowed it."),
     "company": _allowed("Answers give it, unprompted, to many subjects."),
+    "fact": _allowed("It is a short, bare number that only answers repeat, as they would a price or a count."),
     "brand": _allowed("An earlier scan took it for a brand."),
     "passed_over": _allowed(
         "The detector passes over it in nine of ten rows that hold it, so it is a word or a brand."
@@ -156,6 +158,11 @@ class Policy:
             return "one_subject"
         if value.evidence == "number":
             return None
+        if value.evidence == "detector" and unprompted.rows == holders.rows >= REPEATED_ROWS:
+            if value.text.isalpha() and key not in names() and self.are_many(unprompted):
+                return "company"  # such as its own name
+            if value.kind == "code" and key.isdigit() and len(key) < SHORT and not holders.are_one_subjects:
+                return "fact"
         if value.kind in _CAN_BE_A_COMPANYS and 2 * unprompted.rows > holders.rows:
             is_mailbox = value.kind in ("email", "username")
             if self.are_many(unprompted) and (not is_mailbox or is_made_of_words(value.text.partition("@")[0])):

@@ -28,7 +28,7 @@ _DIGITS = re.compile(r"\d+")
 _KEY_PREFIX = re.compile(r"[a-z]{2,6}[-_](?=\w{12})")
 _TITLES = frozenset("mr mrs ms miss dr prof sir jr sr herr frau s".split())
 _PARTICLES = frozenset("de del della delle dei di da do dos das du des la le los las van von der den am an of".split())
-_UNITS = frozenset("apt apartment suite ste unit flat box psc po apo fpo dpo".split())
+_UNITS = frozenset("apt apartment suite ste unit flat box building floor room door gate psc po apo fpo dpo".split())
 _NUMBERS = ("phone", "card", "account", "national_id", "code")
 _KINDS_WITH_WORDS = ("name", "address", "email", "username", "own")
 _SURNAME_LENGTHS = {"zh_CN": 1, "ko_KR": 1, "ja_JP": 2}  # where a full name is written as one word, surname first
