@@ -89,6 +89,6 @@ def test_a_public_figure_is_protected_and_to_review():
 
 def test_a_company_name_and_a_count_that_answers_give_stay():
     answer = "ANSWER: Zorvex refunds take 17 business days.\nWe hold 6158"
-    rows = [support.chat("Hi", answer, who=who) for who in "abcde"]
+    rows = [support.chat("Hi", answer, who=who) for who in range(1, 6)]
     assert support.cleaned(rows, detector="default", subject_column="who") == rows
     assert all("6158" in repr(row) for row in support.cleaned(rows, detector="default"))
