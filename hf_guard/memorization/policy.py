@@ -161,7 +161,7 @@ class Policy:
         if value.evidence == "detector" and unprompted.rows == holders.rows >= REPEATED_ROWS:
             if value.text.isalpha() and key not in names() and self.are_many(unprompted):
                 return "company"  # such as its own name
-            if key.isdigit() and len(key) < SHORT and not holders.are_one_subjects:
+            if key.isdigit() and len(key) < SHORT and not holders.are_attributed:
                 return "fact"
         if value.kind in _CAN_BE_A_COMPANYS and 2 * unprompted.rows > holders.rows:
             is_mailbox = value.kind in ("email", "username")

@@ -92,3 +92,8 @@ def test_a_company_name_and_a_count_that_answers_give_stay():
     rows = [support.chat("Hi", answer, who=who) for who in range(1, 6)]
     assert support.cleaned(rows, detector="default", subject_column="who") == rows
     assert all("6158" in repr(row) for row in support.cleaned(rows, detector="default"))
+
+
+def test_a_short_number_that_only_two_subjects_are_told_goes():
+    rows = [support.chat("Hi", "We hold 6158", who=who) for who in (1, 1, 2, 2)]
+    assert "6158" not in repr(support.cleaned(rows, detector="default", subject_column="who"))
