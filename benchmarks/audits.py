@@ -3,6 +3,7 @@
 easy       new sentences, and texts of 200 words, among controls of another kind. Ten of each kind were for tuning
 one        pythia-70m after one pass over 60 articles: each among 19 controls, and unseen documents and sets
 lora       the same pass with LoRA: 30 of the articles against 30 unseen ones
+ez         the passes of `one` and `lora`, scored by ez_mia and by trimmed_reference
 planted    the same pass over a manuscript with planted lines
 """
 
@@ -19,7 +20,7 @@ import torch
 from common import CPU, QUICK, articles, load, parser, saved, sentences, train
 from peft import LoraConfig, get_peft_model
 
-from hf_guard import Canaries, detect_planted_lines, detect_training_data, detect_training_set
+from hf_guard import Canaries, detect_planted_lines, detect_training_data, detect_training_set, score_membership
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.local.logits import pad
 from hf_guard.backends.local.model import LocalModel
@@ -32,7 +33,7 @@ from hf_guard.membership.verdict import drift
 from hf_guard.membership.verdict.document import judge_document
 from hf_guard.membership.verdict.ranking import Ranking
 from hf_guard.membership.verdict.sets import judge_set
-from hf_guard.stats import rank_p_value, rank_sum_p_value
+from hf_guard.stats import rank_p_value, rank_sum_p_value, roc_figures
 
 MODEL, TOKENS, DRAWS = "EleutherAI/pythia-70m", 384, 2000
 ALPHA, LONG_WORDS = 0.05, 200
@@ -85,8 +86,8 @@ class Pool:
         self.measured, self.excerpting = measured, excerpting
 
     @classmethod
-    def scored(cls, texts, model, reference=None, max_passages=DEFAULT_MAX_PASSAGES):
-        methods = choose_methods([usual_method(model, reference)], METHODS, reference_model=reference)
+    def scored(cls, texts, model, reference=None, max_passages=DEFAULT_MAX_PASSAGES, method=None):
+        methods = choose_methods([method or usual_method(model, reference)], METHODS, reference_model=reference)
         pool = cls(texts, None, choose_excerpting(methods, None, max_passages))
         measurer = Measurer(pool.documents, pool.excerpting, Cache(None))
         (pool.measured,) = Scorer(model, None, methods).measure(measurer).values()
@@ -199,6 +200,24 @@ def lora(folder, seed):
     return {"verdict": result.verdict, "p": result.p_value, "auc": result.statistic}
 
 
+def ez(folder, seed):
+    base, tokenizer = load(MODEL)
+    rows = article_starts(folder, tokenizer, seed)
+    texts, labels, found = tokenizer.batch_decode(rows), [1] * 60 + [0] * 60, {}
+    for arm in ("whole", "lora"):
+        model = one_pass(base, rows[:60], seed, lora=arm == "lora")
+        model = LocalModel(in_bfloat16(model.merge_and_unload() if arm == "lora" else model), tokenizer)
+        scores = score_membership(model, texts, methods=["trimmed_reference", "ez_mia"], reference_model=quick(MODEL))
+        found[arm] = {
+            method: {
+                "auc": roc_figures(own, labels)["auc"],
+                "found": np.mean([rank_p_value(score, own[60:]) <= ALPHA for score in own[:60]]),
+            }
+            for method, own in scores.items()
+        }
+    return found
+
+
 def planted(folder, seed):
     base, tokenizer = load(MODEL)
     paragraphs = "\n\n".join(random.Random(seed).sample(articles(folder), 20)).split("\n\n")
@@ -226,7 +245,7 @@ def planted(folder, seed):
 
 
 if __name__ == "__main__":
-    benchmarks = {run.__name__: run for run in (easy, one, lora, planted)}
+    benchmarks = {run.__name__: run for run in (easy, one, lora, ez, planted)}
     arguments = parser(__doc__)
     seeds = {"lora": 5}
     everything = [f"{name}:{seed + 1}" for name in benchmarks for seed in range(seeds.get(name, 3))]
