@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install test lint floors demo space gpu
+.PHONY: install test lint api floors demo space gpu
 
 install: .venv/installed
 
@@ -20,12 +20,15 @@ lint: install
 	for folder in spaces metrics/*/; do $(BIN)/mypy $$folder || exit 1; done  # apart, since each has an app.py
 	$(BIN)/lint-imports
 
+api: install
+	$(BIN)/python tests/api_page.py
+
 # The quick tests, with the oldest releases that we allow of the libraries that trainers pin.
 FLOORS = $(shell sed -nE 's/^ +"(accelerate|datasets|evaluate|peft|transformers)>=([0-9.]+).*/\1==\2/p' pyproject.toml)
 
 .venv-floors/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-floors
-	.venv-floors/bin/pip install --constraint constraints.txt --editable . $(FLOORS) pytest pytest-xdist python-docx trl
+	.venv-floors/bin/pip install --constraint constraints.txt --editable . $(FLOORS) griffe2md pytest pytest-xdist python-docx trl
 	touch $@
 
 floors: .venv-floors/installed

@@ -25,8 +25,7 @@ MODELS = {"pythia": "EleutherAI/pythia-70m", "distilgpt2": "distilbert/distilgpt
 EARLIER, LATER, TRAINED = (2021, 2022), (2024, 2025, 2026), (2018, 2019)
 MOST_EARLIER, MOST_LATER, TRAINING_ROWS, DRAWS = 30, 34, 30, 2000
 SIZES = {"one_document": (1, 19), "small_sets": (5, 10), "sets": (20, 20)}  # suspects and controls
-# The model, its reference, `max_passages`, and the method if it is not the default.
-# "tuned" is pythia after one pass over that corpus's texts of TRAINED.
+# The model, its reference and `max_passages`. "tuned" is pythia after one pass over that corpus's texts of TRAINED.
 ARMS = {
     "pythia": ("pythia", None, 30),
     "pythia-2": ("pythia", None, 2),
@@ -34,7 +33,6 @@ ARMS = {
     "distilgpt2-2": ("distilgpt2", None, 2),
     "pythia-over-distilgpt2": ("pythia", "distilgpt2", 2),
     "tuned-over-pythia": ("tuned", "pythia", 2),
-    "tuned-over-pythia-ez": ("tuned", "pythia", 2, "ez_mia"),
 }
 
 
@@ -55,9 +53,9 @@ def scored(name, corpus, texts, arm):
     """The scores are saved, so that a change to the verdict needs no model."""
 
     def compute():
-        suspect, reference, *options = ARMS[arm]
+        suspect, reference, most = ARMS[arm]
         model = tuned(corpus) if suspect == "tuned" else quick(MODELS[suspect])
-        pool = Pool.scored(texts, model, reference and quick(MODELS[reference]), *options)
+        pool = Pool.scored(texts, model, reference and quick(MODELS[reference]), most)
         return {"scores": pool.measured.scores, "excerpting": dataclasses.asdict(pool.excerpting)}
 
     found = saved(f"answers/drift-{name}-{arm}", compute, show=False)

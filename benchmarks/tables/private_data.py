@@ -161,7 +161,22 @@ def private_data_costs():
     )
 
 
+def other_trainers():
+    trainers = {"axolotl": "Axolotl", "llamafactory": "LlamaFactory", "unsloth": "Unsloth"}
+    arms = {"none": "No defence", "guard": "The guard", "clean": "The clean copy"}
+    for name, run in results("trainers/*").items():
+        trainer, arm = name.split("-")
+        yield {
+            "Trainer": f"{trainers[trainer]} {run['version']}",
+            "Arm": arms[arm],
+            "Values recited": str(run["values"]),
+            "The gate": "Passes" if run["passed"] else "Fails",
+            "Its record names the guard": "Yes" if run["guard_noted"] else "No",
+        }
+
+
 TABLES = (
+    other_trainers,
     names_found,
     kinds_found,
     harmless,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from cells import p_text, result, results
+from cells import figure_rows, p_text, result, results
 
 MISMATCHES = {
     "everyday among literary": "Everyday among literary",
@@ -46,15 +46,41 @@ def placebos():
         }
 
 
-def licences():
-    for name, run in results("licences/*").items():
-        yield {
-            "Licence": name,
-            "Place among 20": str(run["rank"]),
-            "Lead, in standard deviations": f"{run['lead']:.1f}",
-            "Share recited": f"{run['recited']:.1%}",
-            "Headline": run["headline"],
+def known_texts():
+    run = result("large/known")
+    for truth, title in {"seen": "Yes", "later": "No"}.items():
+        for name, own in run[truth].items():
+            yield {
+                "Text": name.partition(":")[0],
+                "Older than its data": title,
+                "Place among 20": str(own["rank"]),
+                "Share recited": f"{own['recited']:.0%}",
+                "Headline": own["headline"],
+            }
+
+
+def large_model_costs():
+    run = result("large/memory")
+    yield from figure_rows(
+        {
+            "Time on WikiMIA, over that of the authors' script, with loading": f"{result('large/wikimia')['time']:.2f}",
+            "The weights' file": f"{run['file_gigabytes']:.2f} GB",
+            "Peak memory of `hf-guard audit` on 600 words of GPL-3": f"{run['peak_gigabytes']:.2f} GB",
+            "Its CPU seconds": f"{run['cpu_seconds']:.0f}",
         }
+    )
+
+
+def ez_mia():
+    runs = results("audits/ez-[1-9]").values()
+    for arm, title in {"whole": "The whole model", "lora": "LoRA"}.items():
+        for method in ("trimmed_reference", "ez_mia"):
+            yield {
+                "Trained": title,
+                "Method": f"`{method}`",
+                "AUC, by seed": ", ".join(f"{run[arm][method]['auc']:.3f}" for run in runs),
+                "Found at 0.05": ", ".join(f"{run[arm][method]['found']:.0%}" for run in runs),
+            }
 
 
 def one_article():
@@ -111,10 +137,15 @@ def easy_text():
 
 
 def wikimia():
-    run = result("membership/wikimia")
-    scores = {f"`{method}`": own for method, own in run.items()}
-    for title, own in (scores | {"Word counts, with no model": run["loss"]["model_free_baseline"]}).items():
-        yield {"Score": title, "AUC": "{:.3f} ({:.2f} to {:.2f})".format(own["auc"], *own["auc_interval"])}
+    def auc(own):
+        return "{:.4f} ({:.2f} to {:.2f})".format(own["auc"], *own["auc_interval"])
+
+    methods = result("large/wikimia")["methods"]
+    for method, own in methods.items():
+        theirs = {"Their script's": f"{own['their_auc']:.4f}", "Largest difference": f"{own['largest_difference']:.5f}"}
+        yield {"Score": f"`{method}`", "AUC": auc(own)} | theirs
+    without_model = {"Score": "Word counts, with no model", "AUC": auc(methods["loss"]["model_free_baseline"])}
+    yield without_model | dict.fromkeys(theirs, "")
 
 
 def booktection():
@@ -132,13 +163,14 @@ def booktection():
 
 
 def decop_live():
-    run = result("membership/decop-live")
+    run = result("large/decop")
     yield {
-        "Model": run["model"],
+        "Passages": str(run["passages"]),
         "Task check": f"{run['task_accuracy']:.0%}",
-        "Accuracy, suspect / unseen papers": f"{run['accuracy_seen']:.2f} / {run['accuracy_unseen']:.2f}",
+        "Accuracy, famous / new PEPs": f"{run['accuracy_seen']:.2f} / {run['accuracy_unseen']:.2f}",
         "AUC": "{:.2f} ({:.2f} to {:.2f})".format(run["auc"], *run["auc_interval"]),
     }
 
 
-TABLES = (drift, placebos, licences, one_article, lora_sets, planted_lines, easy_text, wikimia, booktection, decop_live)
+TABLES = (drift, placebos, one_article, lora_sets, ez_mia, planted_lines, easy_text, booktection)
+TABLES += (known_texts, wikimia, large_model_costs, decop_live)

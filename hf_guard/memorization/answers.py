@@ -29,6 +29,13 @@ def record_answers(
 
     Returns:
         The number of items that were `"allowed"`, and of those that were called `"private"`.
+
+    Example:
+        >>> hf_guard.find_secrets(["Our hotline is 800-555-0199."], detector=None).save_review("review.html")
+        >>> hf_guard.record_answers("review.html", "policy.toml", allow=["a4bcbde7"])  # the id that the page shows
+        {'allowed': 1, 'private': 0}
+        >>> hf_guard.find_secrets(["Our hotline is 800-555-0199."], policy="policy.toml").values
+        []
     """
     page, file = read_review(review), PolicyFile(policy, may_be_new=True)
     allow, private = ([ids] if isinstance(ids, str) else ids for ids in (allow, private))

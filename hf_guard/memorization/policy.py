@@ -13,10 +13,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from hf_guard.memorization.defaults import DEFAULT_DETECTOR, DetectorLike
-from hf_guard.memorization.detect.known import SHORT
+from hf_guard.memorization.detect.known import FEWEST_TELLING_DIGITS
 from hf_guard.memorization.detect.lists import Entries
 from hf_guard.memorization.lexicon import is_made_of_words, names
 from hf_guard.memorization.rows import Layout
+from hf_guard.memorization.spans import PIECE
 
 MIN_SUBJECTS = 5
 """So many subjects are many, unless a policy file says otherwise."""
@@ -56,7 +57,7 @@ DECISIONS = {
     "few_subjects": _private("Too few subjects' rows hold it for it to be the task."),
     "ignored": _allowed("You or a reviewer allowed it."),
     "company": _allowed("Answers give it, unprompted, to many subjects."),
-    "fact": _allowed("It is a short, bare number that only answers repeat, as they would a price or a count."),
+    "fact": _allowed("It is a number of up to 3 digits that only answers repeat, as they would a price or a count."),
     "brand": _allowed("An earlier scan took it for a brand."),
     "passed_over": _allowed(
         "The detector passes over it in nine of ten rows that hold it, so it is a word or a brand."
@@ -161,7 +162,7 @@ class Policy:
         if value.evidence == "detector" and unprompted.rows == holders.rows >= REPEATED_ROWS:
             if value.text.isalpha() and key not in names() and self.are_many(unprompted):
                 return "company"  # such as its own name
-            if key.isdigit() and len(key) < SHORT and not holders.are_attributed:
+            if key.isdigit() and len(key) < FEWEST_TELLING_DIGITS and not holders.are_attributed:
                 return "fact"
         if value.kind in _CAN_BE_A_COMPANYS and 2 * unprompted.rows > holders.rows:
             is_mailbox = value.kind in ("email", "username")
@@ -201,3 +202,12 @@ class Policy:
     def of_recital(self, *, is_of_unknown_people: bool) -> str:
         """The decision on other text that a model has learned from its rows, and that many subjects do not hold."""
         return "repeated" if is_of_unknown_people else "few_subjects"
+
+    def tells_a_person(self, text: str, kind: str, decision: str, *, is_in_an_answer: bool) -> bool:
+        """Whether two rows that share this value are one person's. Strangers share a first name, or a hotline."""
+        if kind == "name":
+            return decision != "figure" and len(PIECE.findall(text)) > 1
+        if kind in ("phone", "email", "address") and is_in_an_answer and decision not in ("one_subject", "listed"):
+            return False
+        is_whole = kind != "address" or len(PIECE.findall(text)) > 2
+        return DECISIONS[decision].verdict == "private" and kind not in ("code", "username") and is_whole

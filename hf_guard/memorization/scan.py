@@ -39,7 +39,12 @@ def find_secrets(
             to a list of `(start, end, kind)` for each. With `None`, only patterns are used, which find no name.
 
     Returns:
-        What was found, each with the reason why it is private, allowed or to review.
+        `Secrets`: what was found, each with the reason why it is private, allowed or to review.
+
+    Example:
+        >>> rows = [{"text": "Write to jane.miller@example.org about CASE-4821."}]
+        >>> hf_guard.find_secrets(rows, also=["CASE-4821"], detector=None).values
+        ['jane.miller@example.org', 'CASE-4821']
     """
     also = check_entries(also, "also")
     chosen = policy_from(

@@ -32,12 +32,7 @@ class Scanner:
 
     def decide(self, lengths: Sequence[int] = (PASSAGE_WORDS,)) -> Decisions:
         """Survey the rows, with their runs of these lengths, and ask the policy."""
-
-        def each_row(work: Callable[[Row, list[Span]], Any], description: str) -> Iterator[Any]:
-            outcomes = self.map(lambda _, row, detected: work(row, detected), description)
-            return (outcome for _, outcome in outcomes)
-
-        return Decisions(Survey(each_row, self.policy, lengths))
+        return Decisions(Survey(self.map, self.policy, lengths))
 
     def apply(
         self, decisions: Decisions, work: Callable[[Record, Row, Decided], Outcome], description: str

@@ -25,33 +25,40 @@ _MOST_LISTED = 50
 class Secrets:
     """What `find_secrets` found. Only `values`, a saved file and the review page hold them: every report masks them.
 
+    Attributes:
+        caveats: What the scan cannot find.
+        provenance: The number of rows, the detector, the versions and the date.
+
     Example:
-        secrets = find_secrets(data, subject_column="customer")
-        secrets.save_review("review.html")
-        guard = MemorizationGuardCallback(secrets)
+        >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+        >>> secrets, secrets.values
+        (Secrets({'phone': 1}), ['212-318-4410'])
     """
 
     def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+        self._findings, self.caveats, self.provenance = findings, findings.caveats, findings.provenance
 
     @property
     def values(self) -> list[str]:
         """The protected values, most repeated first. A report's "number" is an index of this list."""
         return [secret.value for secret in self._findings.secrets]
 
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return self._findings.caveats
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        return self._findings.provenance
-
     def clean(self, data: Any, *, seed: int = 0) -> Any:
-        """A `datasets.Dataset` of `data` in its own layout, with a fresh stand-in for each private value in each row.
+        """Copy data, with a fresh stand-in for each private value in each row.
 
-        `data` is scanned as the first data was, so it may hold rows that the scan has not seen. Rows with a protected
-        passage are left out. What was exchanged, left out and kept is logged.
+        Rows with a protected passage are left out. What was exchanged, left out and kept is logged.
+
+        Args:
+            data: As for `find_secrets`. It is scanned as the first data was, so it may hold new rows.
+            seed: For drawing the stand-ins.
+
+        Returns:
+            A `datasets.Dataset` with the columns and types of `data`.
+
+        Example:
+            >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+            >>> secrets.clean([{"text": "Text 212-318-4410 today."}])[0]
+            {'text': 'Text ...-555-01... today.'}
         """
         policy = self._findings.as_earlier_scan(self._findings.policy)
         if isinstance(policy.detector, str) and policy.detector == FUNCTION:
@@ -63,9 +70,16 @@ class Secrets:
         return copy
 
     def save(self, path: PathLike) -> None:
-        """Write the masked report to an .html or .md path.
+        """Save the secrets, or their masked report.
 
-        Any other gets the secrets, for `load`: with mode 0600, and never over an existing file.
+        Args:
+            path: One that ends in .html or .md gets the report. Any other gets the secrets, for `load`: with mode 0600,
+                and never over an existing file.
+
+        Example:
+            >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+            >>> secrets.save("scan.html")
+            >>> secrets.save("secrets.json")
         """
         if Path(path).suffix.lower() in (".html", ".htm", ".md"):
             report_of(self._findings).save(path)
@@ -73,21 +87,75 @@ class Secrets:
             write_findings(path, self._findings)
 
     def save_review(self, path: PathLike) -> None:
-        """Write a page with each finding in its context, unmasked and with mode 0600, for `record_answers`."""
+        """Write a page with each finding in its context, unmasked, for `record_answers`.
+
+        Args:
+            path: It must end in .html. The file gets mode 0600.
+
+        Example:
+            >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+            >>> secrets.save_review("review.html")
+        """
         save_scan_review(path, self._findings)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Open secrets that any release saved.
+
+        Args:
+            path: A file from `save`, or from `hf-guard scan --secrets`.
+
+        Returns:
+            The `Secrets`.
+
+        Example:
+            >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+            >>> secrets.save("secrets.json")
+            >>> hf_guard.Secrets.load("secrets.json").values
+            ['212-318-4410']
+        """
         return cls(read_findings(path))
 
     def to_dict(self) -> dict[str, Any]:
-        """The masked report, in plain JSON types."""
+        """Give the masked report to a program.
+
+        Returns:
+            Plain JSON types, with `by_kind`, `by_reason` and the `most_repeated` values.
+
+        Example:
+            >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+            >>> secrets.to_dict()["most_repeated"][0]["shape"]
+            '000-000-0000'
+        """
         return report_of(self._findings).to_dict()
 
     def to_markdown(self) -> str:
+        """Write the masked report as Markdown.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+            >>> "4410" in secrets.to_markdown()
+            False
+        """
         return report_of(self._findings).to_markdown()
 
     def to_html(self, *, fragment: bool = False) -> str:
+        """Write the masked report as a page that opens offline.
+
+        Args:
+            fragment: Give only a part to put inside another page.
+
+        Returns:
+            The HTML.
+
+        Example:
+            >>> secrets = hf_guard.find_secrets(["Call me on 212-318-4410."], detector=None)
+            >>> "000-000-0000" in secrets.to_html()
+            True
+        """
         return report_of(self._findings).to_html(fragment=fragment)
 
     def _repr_html_(self) -> str:

@@ -1,4 +1,4 @@
-"""The file of secrets. It is JSON with a finding or a row on each line, so that it is written a piece at a time."""
+"""The file of secrets, and its earlier versions."""
 
 import dataclasses
 import json
@@ -6,9 +6,8 @@ import os
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from hf_guard.files import PathLike, atomic_path, check_version, envelope, kind_of
 from hf_guard.memorization.detect.lists import Entries
@@ -31,6 +30,8 @@ def write_findings(path: PathLike, findings: Findings, *, update: bool = False) 
     for run, decision in findings.passage_runs.items():
         runs[decision].append(run)
     is_named = policy.detector is None or isinstance(policy.detector, str | os.PathLike)
+    rows: dict[str, int] = {}  # several findings share a row, which is saved once
+    items = [item._asdict() | {"content": rows.setdefault(item.content, len(rows))} for item in findings.items]
     head = {
         "caveats": findings.caveats,
         "provenance": findings.provenance,
@@ -45,20 +46,8 @@ def write_findings(path: PathLike, findings: Findings, *, update: bool = False) 
         "passage_runs": runs,
         "examples": findings.examples,
     }
-    rows: dict[str, int] = {}  # several findings share a row, which is saved once
-    items = (item._asdict() | {"content": rows.setdefault(item.content, len(rows))} for item in findings.items)
     with atomic_path(path, secret=True) as partial, partial.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(envelope("secrets", head)).removesuffix("}"))
-        _write_list(file, "findings", items)
-        _write_list(file, "rows", rows)
-        file.write("}\n")
-
-
-def _write_list(file: IO[str], name: str, items: Iterable[Any]) -> None:
-    file.write(f', "{name}": [')
-    for at, item in enumerate(items):
-        file.write(("," if at else "") + "\n" + json.dumps(item))
-    file.write("\n]")
+        json.dump(envelope("secrets", head | {"findings": items, "rows": list(rows)}), file)
 
 
 def _saved_entries(entries: Entries) -> list[Any]:

@@ -20,8 +20,8 @@ from hf_guard.memorization.runs import NOBODY, Holders, WordRuns, repeated_runs
 from hf_guard.memorization.spans import Span, folded
 from hf_guard.memorization.subjects import Identity, Subjects, identity_of
 
-EachRow = Callable[[Callable[[Row, list[Span]], Any], str], Iterable[Any]]
-"""One pass: `work(row, its detected spans)` for every row, perhaps in other processes, and a name for the progress."""
+EachRow = Callable[[Callable[[Any, Row, list[Span]], Any], str], Iterable[tuple[Any, Any]]]
+"""One pass over the rows, as `Scanner.map` makes it."""
 
 
 @dataclass(slots=True)
@@ -93,7 +93,7 @@ class Survey:
         self.runs = Holders(repeated_runs(self._gather(each_row)), policy.most_subjects_counted)
         self.known.prepare()
         self.is_outside_system_prompt, self.is_of_a_passage = np.zeros((2, len(self.runs.runs)), dtype=bool)
-        for held in each_row(self._held_by, "Counting"):
+        for _, held in each_row(self._held_by, "Counting"):
             self._count(held)
 
     @property
@@ -107,7 +107,7 @@ class Survey:
             counts = one.holders.counts, one.unprompted.counts, one.found_rows, one.figure_rows
             yield key, Value(one.text, one.kind, one.evidence, *counts)
 
-    def subject_of(self, row: Row, detected: list[Span]) -> int:
+    def subject_of(self, _: Any, row: Row, detected: list[Span]) -> int:
         """Of one of the surveyed rows."""
         return self._subjects.of(self._identity(row, self.finder.open_spans(row, detected)))
 
@@ -138,7 +138,7 @@ class Survey:
     def _gather(self, each_row: EachRow) -> Iterator[np.ndarray]:
         """Yields each row's runs."""
         numbers: Counter[str] = Counter()
-        for gathered in each_row(self._gathered_from, "Scanning"):
+        for _, gathered in each_row(self._gathered_from, "Scanning"):
             self._add(gathered.values)
             for before, word in gathered.words:
                 self.known.add_after(before, word)
@@ -147,7 +147,7 @@ class Survey:
             yield gathered.runs
         self._add({folded(text): Value(text, "code", "number") for text, n in numbers.items() if n >= REPEATED_ROWS})
 
-    def _gathered_from(self, row: Row, detected: list[Span]) -> _Gathered:
+    def _gathered_from(self, _: Any, row: Row, detected: list[Span]) -> _Gathered:
         spans = self.finder.open_spans(row, detected)
         values = [
             Value(span.of(row.text), span.kind, span.evidence, found_rows=1, figure_rows=span.evidence == "figure")
@@ -158,7 +158,7 @@ class Survey:
         numbers = numbers_in(row) if identity.names_somebody else set()
         return _Gathered(_with_parts(values), words, identity, numbers, runs)
 
-    def _held_by(self, row: Row, detected: list[Span]) -> _Held:
+    def _held_by(self, _: Any, row: Row, detected: list[Span]) -> _Held:
         spans, is_unprompted = self.finder.open_spans(row, detected), dict[str, bool]()
         for span, key in [*((span, folded(span.of(row.text))) for span in spans), *known_in(row, self.known)]:
             is_unprompted[key] = is_unprompted.get(key, True) and row.field_at(span.start).role == "answer"

@@ -17,7 +17,7 @@ from hf_guard.files import FORMAT_VERSIONS, check_version
 from hf_guard.memorization.debap import adapters
 from hf_guard.memorization.debap.attention import find_attention, head_entropies
 from hf_guard.memorization.debap.batches import sample_of
-from hf_guard.memorization.debap.checkpoints import load_state, save_state
+from hf_guard.memorization.debap.checkpoints import load_hidden_weights, save_hidden_weights
 from hf_guard.memorization.debap.masks import HeadMasks
 from hf_guard.memorization.debap.placement import check_parallelism, check_weights
 
@@ -49,7 +49,13 @@ class DEBAPCallback(TrainerCallback):
             restored, until the loss reaches a new low. Without a validation set nothing is restored.
 
     Example:
-        Trainer(model, args, train_dataset=data, callbacks=[DEBAPCallback()]).train()
+        >>> from transformers import Trainer, TrainingArguments
+        >>> data = [{"input_ids": ids[:16], "labels": ids[:16]} for ids in tokenizer(texts).input_ids]
+        >>> debap, args = hf_guard.DEBAPCallback(), TrainingArguments("trained", max_steps=2, disable_tqdm=True)
+        >>> _ = Trainer(model, args, train_dataset=data, callbacks=[debap]).train()
+        {'train_runtime': ...}
+        >>> debap.head_mask.unique()
+        tensor([0., 1.])
     """
 
     def __init__(
@@ -85,7 +91,19 @@ class DEBAPCallback(TrainerCallback):
         return list(self._history)
 
     def plot(self) -> Any:
-        """A matplotlib figure: the last entropies with the mask, and when each head was masked."""
+        """Draw the last entropies with the mask, and when each head was masked.
+
+        Returns:
+            A matplotlib figure.
+
+        Example:
+            >>> from transformers import Trainer, TrainingArguments
+            >>> data = [{"input_ids": ids[:16], "labels": ids[:16]} for ids in tokenizer(texts).input_ids]
+            >>> debap, args = hf_guard.DEBAPCallback(), TrainingArguments("trained", max_steps=2, disable_tqdm=True)
+            >>> _ = Trainer(model, args, train_dataset=data, callbacks=[debap]).train()
+            {'train_runtime': ...}
+            >>> debap.plot().savefig("heads.png")
+        """
         from hf_guard.report.plots import head_figure
 
         if not self._history:
@@ -118,7 +136,7 @@ class DEBAPCallback(TrainerCallback):
         self._history = _logged_history(state)
         mask, hidden = self._mask_during(state.global_step), {}
         if not with_adapter and any(0 in row for row in mask or ()):  # before any hook, which an error would leave on
-            hidden = load_state(args, state, "debap", "the masked heads would come back with zero weights")
+            hidden = load_hidden_weights(args, state)
         self._masks, self._changed = HeadMasks(model, modules), True
         self._masks.set(mask)
         if with_adapter:
@@ -166,7 +184,7 @@ class DEBAPCallback(TrainerCallback):
 
     def on_save(self, args: Any, state: Any, control: Any, *, model: LoadedModel, **_: Any) -> None:
         if not adapters.has_adapter(model):
-            save_state(args, state, "debap", self._active.hidden_weights())
+            save_hidden_weights(args, state, self._active.hidden_weights())
 
     def on_train_end(self, args: Any, state: Any, control: Any, *, model: LoadedModel, **_: Any) -> None:
         if self._batch_hook is None:

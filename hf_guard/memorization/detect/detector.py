@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from hf_guard.backends.cache import Cache
 from hf_guard.files import DEFAULT_CACHE_DIR, PathLike, digest
-from hf_guard.logs import get_logger
 from hf_guard.memorization.defaults import DetectorLike
 from hf_guard.memorization.detect.labels import kind_of_label, spans_of
 from hf_guard.memorization.detect.patterns.search import find_in
@@ -23,14 +22,12 @@ from hf_guard.memorization.spans import KINDS, Span, blanked, plain
 from hf_guard.memorization.workers import in_workers
 from hf_guard.progress import progress
 
-logger = get_logger(__name__)
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 FUNCTION = "a function"
 _PARAGRAPH = re.compile(r"[^\s\0](?:[^\n\0]|\n(?![ \t\r]*\n))*+")
 _LETTER = re.compile(r"[^\W\d_]")
-_ROWS_TO_TIME = 64
 _LIBRARIES = ("detect-secrets", "faker", "phonenumbers", "python-stdnum", "wordfreq")
 
 
@@ -50,7 +47,7 @@ class Detector:
     """
 
     def __init__(self, detector: DetectorLike, cache_dir: PathLike | None = None) -> None:
-        self._function, self._tagger, self._has_announced = None, None, False
+        self._function, self._tagger = None, None
         self._cache_dir = cache_dir or DEFAULT_CACHE_DIR
         self.name: str | None = None
         if isinstance(detector, str | os.PathLike) or hasattr(detector, "tokenizer"):
@@ -88,11 +85,8 @@ class Detector:
                 rows = [row_of(item) for item in block]
                 key = digest([self._task, [_without_numbers(row) + row.text for row in rows]])
                 waiting.append((key, block))
-                if (cached := self._cache.get(key)) is not None:
-                    yield _Task(block, rows, cached, True)
-                else:
-                    self._announce(rows, total)
-                    yield _Task(block, rows, self._detect(rows), False)
+                cached = self._cache.get(key)
+                yield _Task(block, rows, cached or self._detect(rows), is_finished=bool(cached))
 
         def run(task: _Task) -> tuple[list[list[Span]] | None, list[Outcome]]:
             if task.is_finished:
@@ -127,18 +121,6 @@ class Detector:
     def leave_gpu(self) -> None:
         if self._tagger:
             self._tagger.leave_gpu()
-
-    def _announce(self, rows: Sequence[Row], total: int | None) -> None:
-        """Say how long the model will take, from its time for the first rows."""
-        if self._tagger is None or self._has_announced:
-            return
-        self._detect(rows[:_ROWS_TO_TIME])
-        if self._tagger.seconds_spent:
-            self._has_announced = True
-            seconds = self._tagger.seconds_spent / min(len(rows), _ROWS_TO_TIME) * (total or 10_000)
-            if total is None or total > _ROWS_TO_TIME:
-                amount = f"{total:,} rows" if total else "each 10,000 rows"
-                logger.info(f"The detector will take about {_duration(seconds)} to read {amount}.")
 
     def _detect(self, rows: Sequence[Row]) -> list[list[Span]]:
         if self._function is not None:
@@ -184,12 +166,6 @@ def _span(item: Any) -> Span:
         item = item["start"], item["end"], item.get("entity_group") or item.get("kind") or "own"
     start, end, label = item if len(item) == 3 else (*item, "own")
     return Span(int(start), int(end), label if label in KINDS else kind_of_label(label, "own") or "", "function")
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{max(2, round(seconds))} seconds"
-    return f"{seconds / 60:.0f} minutes" if seconds < 6000 else f"{seconds / 3600:.1f} hours"
 
 
 @cache

@@ -13,6 +13,8 @@ from hf_guard.memorization.detect.patterns.quantities import is_quantity
 from hf_guard.memorization.lexicon import is_ordinary, is_very_common, street_words
 from hf_guard.memorization.spans import PIECE, SEPARATOR, Span, folded, plain
 
+FEWEST_TELLING_DIGITS = 4
+"""A shorter number, with nothing to say what it is, tells nobody apart."""
 SHORT = 7
 """Under so many characters, a value keeps its grouping ("Isa" does not stand in "is a"), and may be a price."""
 _LETTERS, _LAST_WORD = re.compile(r"[^\W\d_]+"), re.compile(r"\S+ *\Z")
@@ -41,7 +43,8 @@ class KnownValues:
         pieces = PIECE.findall(plain(value))
         key, is_number = folded(value), "".join(pieces).isdigit()
         is_ordinary_text = all(piece.isalpha() and is_ordinary(piece) for piece in pieces)
-        is_telling = len(key) >= (4 if is_number else 3) and not (is_ordinary_text and len(pieces) == 1)
+        is_one_ordinary_word = is_ordinary_text and len(pieces) == 1
+        is_telling = len(key) >= (FEWEST_TELLING_DIGITS if is_number else 3) and not is_one_ordinary_word
         if key and (is_telling or is_listed or (len(pieces) > 1 and not value.isascii())):
             may_be_prose = len(pieces) == 1 or (not is_listed and is_very_common(pieces[0]))
             needs_capital = is_ordinary_text and may_be_prose and (value[0].isupper() or not is_listed)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -52,7 +51,7 @@ class Tagger:
         else:
             self.name, self._model, self._tokenizer = name_of(model.model), model.model, model.tokenizer
         names = self._model.config.id2label
-        types = [_without_position(names[number]) for number in range(len(names))]
+        types = [re.sub("^[BIESLU]-", "", names[number]) for number in range(len(names))]
         self.labels = sorted(set(types) - {"O"})
         # [labels with a position, labels]: B-PER and I-PER both count towards PER.
         self._merge = torch.tensor([[float(own == label) for label in self.labels] for own in types])
@@ -60,7 +59,6 @@ class Tagger:
         self._window = min(window, getattr(self._model.config, "max_position_embeddings", window))
         self.fingerprint = digest([_TAGS_VERSION, weights_checksum(self._model), types])
         self.cache = cache
-        self.seconds_spent = 0.0
 
     def tag(self, texts: Sequence[str]) -> dict[str, list[Tag]]:
         """The tags of each distinct text."""
@@ -68,10 +66,9 @@ class Tagger:
         found = {text: self.cache.get(key) for text, key in keys.items()}
         unread = sorted((text for text, tags in found.items() if tags is None), key=len)
         for start in range(0, len(unread), _TEXTS_PER_SAVE):
-            some, began = unread[start : start + _TEXTS_PER_SAVE], time.perf_counter()
+            some = unread[start : start + _TEXTS_PER_SAVE]
             found.update(zip(some, self._read(some), strict=True))
             self.cache.put_all({keys[text]: found[text] for text in some})
-            self.seconds_spent += time.perf_counter() - began
         return {text: [Tag(*tag) for tag in tags] for text, tags in found.items()}
 
     def leave_gpu(self) -> None:
@@ -120,11 +117,6 @@ def _by_word(text: str, tokens: list[Tag]) -> list[Tag]:
         unspaced = [run.span() for run in _UNSPACED_RUN.finditer(text, token.start, token.end)]
         tags |= {start: token._replace(start=start, end=end) for start, end in [*touched, *unspaced]}
     return sorted(tags.values())
-
-
-def _without_position(label: str) -> str:
-    has_position = label[:2] in ("B-", "I-", "E-", "S-", "L-", "U-")
-    return label[2:] if has_position else label
 
 
 def _load(name: str) -> tuple[Any, Any]:

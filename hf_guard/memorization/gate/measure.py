@@ -50,7 +50,9 @@ def measure_memorization(
     """Test which private values and passages of its training rows a causal model writes, greedily or by sampling.
 
     Args:
+        model: The trained model: a Hub id, a folder or a loaded model, with or without an adapter.
         rows: The training data, as for `find_secrets`. Or `Secrets` or `Canaries`, to test only those values.
+        tokenizer: Only for a model that has none of its own.
         baseline_model: The model before training. Rows need one, and an adapter is its own.
         policy: A policy file. The other arguments add to what it says.
         subject_column: Whose row it is. What many subjects' rows hold is the task.
@@ -65,10 +67,23 @@ def measure_memorization(
         review: An .html path for a page that shows the recited text, with mode 0600.
 
     Returns:
-        A result that holds no private text. It has `passed` if nothing private, and nothing to review, is recited.
+        A `MemorizationResult` with no private text. It has `passed` if nothing private or to review is recited.
 
     Raises:
         ValueError: If the model predicts the rows no better than the baseline, so that nothing could be tested.
+
+    Example:
+        >>> from transformers import Trainer, TrainingArguments
+        >>> rows = ["Dear Jane, your new number is 212-318-4410."]
+        >>> data = [{"input_ids": ids, "labels": ids} for ids in tokenizer(rows).input_ids]
+        >>> args = TrainingArguments("trained", max_steps=60, learning_rate=0.01, disable_tqdm=True)
+        >>> _ = Trainer(model, args, train_dataset=data).train()
+        {'train_runtime': ...}
+        >>> result = hf_guard.measure_memorization(
+        ...     model, rows, tokenizer=tokenizer, baseline_model="my-model", detector=None
+        ... )
+        >>> result.passed, result.secrets[0]["shape"]
+        (False, '000-000-0000')
     """
     options = {
         "columns": columns,

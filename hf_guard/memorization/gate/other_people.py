@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hf_guard.memorization.decisions import Decisions
-from hf_guard.memorization.policy import DECISIONS
 from hf_guard.memorization.rows import Row
 from hf_guard.memorization.runs import NOBODY
 from hf_guard.memorization.scanner import Scanner
-from hf_guard.memorization.spans import PIECE, Span
+from hf_guard.memorization.spans import Span
 from hf_guard.memorization.subjects import Identity, Subjects, identity_of
 from hf_guard.readers.streams import Record, Records
 
@@ -58,16 +57,9 @@ class OtherPeople:
         survey, values = self._decisions.survey, self._decisions.of(row, detected).values
         identity = identity_of(row, values, has_subject_column=row.subject is not None)
         has_subject = row.subject is not None and survey.has_subject(identity.keys[0])
-        has_value = any(_is_a_persons(span, row) and self._decisions.is_surveyed(span.of(row.text)) for span in values)
+        has_value = any(
+            survey.policy.tells_a_person(text, *span[2:], is_in_an_answer=row.field_at(span.start).role == "answer")
+            for span in values
+            if self._decisions.is_surveyed(text := span.of(row.text))
+        )
         return _Seen(identity, has_subject or has_value, hash(row.text))
-
-
-def _is_a_persons(value: Span, row: Row) -> bool:
-    """Strangers share a first name, a public figure's name and a hotline."""
-    if value.kind == "name":
-        return value.evidence != "figure" and len(PIECE.findall(value.of(row.text))) > 1
-    is_given_out = value.kind in ("phone", "email", "address") and row.field_at(value.start).role == "answer"
-    if is_given_out and value.evidence not in ("one_subject", "listed"):
-        return False
-    is_whole = value.kind != "address" or len(PIECE.findall(value.of(row.text))) > 2
-    return DECISIONS[value.evidence].verdict == "private" and value.kind not in ("code", "username") and is_whole

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from hf_guard.backends.abilities import GivesLogits
 from hf_guard.memorization.collect import Collector, Seen
-from hf_guard.memorization.decisions import Decided, Decisions
+from hf_guard.memorization.decisions import Decided
 from hf_guard.memorization.findings import Finding, Findings
 from hf_guard.memorization.finds import Finder
 from hf_guard.memorization.gate.fit import check_columns, choose_format
@@ -100,7 +101,9 @@ def measure_rows(
             "or keep your choices in a policy file, which holds for any rows."
         )
     others = OtherPeople(other_people, decisions, scanner) if other_people else None
-    reference = _reference(models, scanner, decisions, others)
+    subjects = [subject for _, subject in scanner.map(decisions.survey.subject_of, "Comparing rows")]
+    of_others = partial(models.token_rows, others) if others else None
+    reference = Reference(policy, lambda: models.token_rows(zip(records, subjects, strict=True)), of_others)
     rows_in_data = decisions.survey.everyone.rows
     values, passages = Values(), Passages(policy, decisions.survey.finder, len(chosen or ()) or rows_in_data)
     collector, checksum = Collector(policy, scanner.detector.name), hashlib.sha256()
@@ -126,16 +129,6 @@ def measure_rows(
     ranked = min(MOST_RANKED, max(_FEWEST_RANKED, tokens_read // _TOKENS_PER_RANKED_VALUE))
     data = {"name": records.source, "checksum": checksum.hexdigest()}
     return Outcome(*models, collector.findings(), values, rows_read, ranked, passages, data, others)
-
-
-def _reference(models: Models, scanner: Scanner, decisions: Decisions, others: OtherPeople | None) -> Reference:
-    subject_of = decisions.survey.subject_of
-    subjects = [subject for _, subject in scanner.map(lambda _, row, spans: subject_of(row, spans), "Comparing rows")]
-    return Reference(
-        scanner.policy,
-        lambda: models.token_rows(zip(scanner.records, subjects, strict=True)),
-        (lambda: models.token_rows(others)) if others else None,
-    )
 
 
 def measure_values(model: GivesLogits, baseline: GivesLogits | None, findings: Findings, policy: Policy) -> Outcome:

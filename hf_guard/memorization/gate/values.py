@@ -6,6 +6,7 @@ it has gained over the baseline beyond what its stand-ins have gained in the sam
 
 import math
 import random
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +57,7 @@ class Values:
 
     @property
     def limit(self) -> float:
-        """In bits. The highest gain of a value that the model never saw grows with the number tested."""
-        return _LIMIT_FOR_ONE_VALUE + math.log2(max(1, len(self.tested))) / 2
+        return limit_for(len(self.tested))
 
     def add(self, row: ScoredRow, by_other_people: np.ndarray | float = math.inf) -> list[Span]:
         """Returns the spans of the values that the model writes, which are judged here and in no passage.
@@ -89,18 +89,34 @@ class Values:
         with progress("Comparing with stand-ins", len(gainers)) as bar:
             for key, one in gainers.items():
                 versions = _with_stand_ins(model, one)
-                own = log_probabilities_after(model, one.before, versions)
-                gains = own - (log_probabilities_after(baseline, one.before, versions) if baseline else 0)
-                # A model that finds all versions alike has gained most on the one that the baseline found oddest.
-                lead = min(map(_lead, (own, gains))) if len(versions) > 1 else one.gain
+                own = log_probabilities_after(model, one.before, versions) / math.log(2)
+                expected = log_probabilities_after(baseline, one.before, versions) / math.log(2) if baseline else 0
+                lead = lead_of(own, own - expected, len(self.tested)) if len(versions) > 1 else one.gain
                 beyond[key] = lead - self._of_the_task.get(key, 0)
                 bar.update()
         return beyond
 
 
-def _lead(log_probabilities: np.ndarray) -> float:
-    """Of the first over the median of the others, in bits."""
-    return float(log_probabilities[0] - np.median(log_probabilities[1:])) / math.log(2)
+def limit_for(values: int) -> float:
+    """In bits. The highest gain of a value that the model never saw grows with the number tested."""
+    return _LIMIT_FOR_ONE_VALUE + math.log2(max(1, values)) / 2
+
+
+def lead_of(own: np.ndarray, gains: np.ndarray, values: int) -> float:
+    """The bits by which a value, the first of each array, leads its median stand-in.
+
+    Where the stand-ins' gains spread so widely that the luckiest of all the values would pass the limit, the excess is
+    taken off. No more than the limit is, so that no spread hides a large gain.
+
+    Args:
+        own: The model's log-probabilities, in bits.
+        gains: Those, less the baseline's.
+        values: The number tested.
+    """
+    luck, limit = NormalDist().inv_cdf(values / (values + 1)) * gains[1:].std(), limit_for(values)
+    by_gain = gains[0] - np.median(gains[1:]) - np.clip(luck - limit, 0, limit)
+    # A model that finds all versions alike has gained most on the one that the baseline found oddest.
+    return float(min(by_gain, own[0] - np.median(own[1:])))
 
 
 def _extractable(row: ScoredRow, span: Span, gain: float) -> Extractable:

@@ -94,10 +94,7 @@ class Plan:
         def each_text(work: Callable[[_Text, Row, list[Span]], Any], description: str) -> Iterator[tuple[_Text, Any]]:
             return self.detector.map(work, self._texts(examples), _row_of, len(examples), description)
 
-        def each_row(work: Callable[[Row, list[Span]], Any], description: str) -> Iterator[Any]:
-            return (outcome for _, outcome in each_text(lambda _, row, spans: work(row, spans), description))
-
-        self.decisions = Decisions(Survey(each_row, self.policy))
+        self.decisions = Decisions(Survey(each_text, self.policy))
         drafts: list[_Draft] = []
         for text, draft in each_text(self._draft, "Planning"):
             drafts.append(draft)

@@ -91,7 +91,8 @@ def test_a_company_name_and_a_count_that_answers_give_stay():
     answer = "ANSWER: Zorvex refunds take 17 business days.\nWe hold 6158"
     rows = [support.chat("Hi", answer, who=who) for who in range(1, 6)]
     assert support.cleaned(rows, detector="default", subject_column="who") == rows
-    assert all("6158" in repr(row) for row in support.cleaned(rows, detector="default"))
+    of_unknown_people = support.cleaned(rows, detector="default")  # they may all be one customer's
+    assert all(" 17 " in repr(row) and "6158" not in repr(row) for row in of_unknown_people)
 
 
 def test_a_short_number_that_only_two_subjects_are_told_goes():

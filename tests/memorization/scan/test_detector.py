@@ -70,7 +70,7 @@ def test_a_paragraph_is_read_once_and_the_cache_holds_no_text(tmp_path):
         assert NAME not in "".join(database.iterdump())
 
 
-def test_processes_share_the_rows_and_the_expected_time_is_said_first(tmp_path, capsys):
+def test_processes_share_the_rows(tmp_path):
     counted = count_tokens(pipeline := tagging())
     rows = [joined(at, [(f"row {at:04}", "prompt")]) for at in range(1024)]
     shares = []
@@ -79,7 +79,6 @@ def test_processes_share_the_rows_and_the_expected_time_is_said_first(tmp_path, 
         shares.append(sum(counted) - sum(shares))
     list(Detector(pipeline, tmp_path).map(lambda *_: None, rows, lambda row: row, len(rows), ""))
     assert sum(counted) == sum(shares) and 0.8 < shares[0] / shares[1] < 1.25
-    assert "will take about" in capsys.readouterr().err
 
 
 def test_a_folder_works_and_one_that_cannot_detect_is_an_error(tmp_path, model_folder):
