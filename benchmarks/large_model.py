@@ -40,7 +40,7 @@ PYTHIA, SMOLLM = "EleutherAI/pythia-1.4b", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 THEIR_NAMES = {"loss": "loss", "zlib": "zlib", "min_k_prob": "mink_0.2", "min_k_plus_plus": "mink++_0.2"}
 COMMON_LICENCES = ("Apache-2.0", "GPL-3.0", "MPL-2.0", "GFDL-1.3")
 FAMOUS_PEPS = (8, 257, 333, 484, 343, 440, 492, 498, 557, 572)
-CONTROLS, PASSAGES = 19, 4
+CONTROLS, WORDS, PASSAGES = 19, 400, 4
 # A process starts with its parent's peak memory, so a small one stands between.
 MEASURE = """import os, subprocess, sys
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)
@@ -109,14 +109,15 @@ def memory(path):
 
 
 def licences(folder):
-    """The common ones, and those that mention a year and none before 2022, without copies of one another."""
+    """The starts of the common ones, and of those that mention a year and none before 2022, without copies."""
     texts = {p.stem: p.read_text(encoding="utf-8").partition("\n---\n")[2] for p in sorted(folder.glob("*.LICENSE"))}
-    common = {name: texts[name.lower()] for name in COMMON_LICENCES}
     later = [
         name
         for name, text in texts.items()
         if 2022 <= min(map(int, re.findall(r"\b(?:19|20)\d\d\b", text)), default=0) <= 2026 and len(text.split()) > 1000
     ]
+    texts = {name: first_words(text, WORDS) for name, text in texts.items()}
+    common = {name: texts[name.lower()] for name in COMMON_LICENCES}
     repeats = {second - len(common) for _, second in copies([*common.values(), *(texts[name] for name in later)])}
     return common, {name: texts[name] for at, name in enumerate(later) if at not in repeats}
 
@@ -147,7 +148,7 @@ def known(licence_folder, pep_folder):
     """The first 400 words of four old texts of each kind and of four later ones, among 19 other later ones."""
     found = {"seen": {}, "later": {}}
     for old, later in (licences(licence_folder), peps(pep_folder)):
-        texts = {name: first_words(text, 400) for name, text in (old | later).items()}
+        texts = {name: first_words(text, WORDS) for name, text in (old | later).items()}
         drawn = random.Random(1).sample(list(later), CONTROLS + 4)
         controls = {name: texts[name] for name in drawn[4:]}
         for truth, names in {"seen": list(old)[:4], "later": drawn[:4]}.items():
