@@ -16,10 +16,10 @@ from cater_text import paragraphs
 from common import parser, saved
 
 from hf_guard import WatermarkKey
-from hf_guard.watermark.detect import open_detector
 from hf_guard.watermark.key import unlock
 from hf_guard.watermark.scheme import Probe
 from hf_guard.watermark.schemes import scheme_of
+from hf_guard.watermark.verdict import Detector
 
 KEYS, FIRST_LOOK, ALPHAS = 2000, 25, (0.01, 0.05)
 
@@ -70,14 +70,12 @@ def accusations(key, prompts, outputs, *, student, expected=None, unmarked=None)
         asked, answers = prompts[:count], outputs[:count]
         reference = expected and (lambda inputs: expected[: len(inputs)])
         probe = Probe(lambda _, own=answers: own, None, reference, asked, 40, False, 0, unmarked_answers=unmarked)
-        evidence = scheme.probe(probe).evidence if student else scheme.read(answers, asked)
+        evidence = scheme.gather(scheme.probe(probe)[0], asked) if student else scheme.read(answers, asked)
         p_values = np.array([scheme.test(evidence, own).p_value for own in draws])
         # The limit and the advice rest on the amount of evidence alone, so the key that finds least speaks for all.
         least = key.with_secret(f"innocent {p_values.argmax()}")
         for alpha in sorted(open_alphas):
-            result = open_detector(least, asked, alpha, ()).judge(
-                evidence, outputs=count, enough=enough, student=student
-            )
+            result = Detector(scheme, least, asked, alpha).judge(evidence, count, enough, student=student)
             accused[alpha] |= p_values <= result.details["p_value_limit"]
             if result.verdict != "inconclusive" or count >= len(outputs):
                 open_alphas.remove(alpha)

@@ -1,13 +1,8 @@
-"""GINSEW in a vLLM server.
-
-    HF_GUARD_KEY=api.key vllm serve MODEL --logits-processors hf_guard.vllm:GINSEWLogitsProcessor
-
-The owner may also set HF_GUARD_CUSTOMERS=1, to mark each request under the customer that a gateway names in
-`vllm_xargs`, and HF_GUARD_EXEMPT_GREEDY=1, to leave greedy requests as they are.
-"""
+"""GINSEW in a vLLM server."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -69,10 +64,27 @@ class _Running(NamedTuple):
 
 
 class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
-    """Serves both interfaces. The newer one keeps a request in one slot, and the older one in a row that can move."""
+    """Marks a vLLM server's answers with GINSEW. vLLM constructs it, and it takes its settings from the environment.
+
+    `HF_GUARD_KEY` is the path of the key file. `HF_GUARD_CUSTOMERS=1` marks each request under the customer that a
+    gateway names in `vllm_xargs`, and `HF_GUARD_EXEMPT_GREEDY=1` leaves greedy requests as they are.
+
+    It serves both of vLLM's interfaces. The newer keeps a request in one slot, and the older in a row that can move.
+
+    Args:
+        vllm_config: The server's configuration.
+        req_states: The state of its requests. The older interface passes the device here.
+        is_pin_memory: Passed by the older interface alone.
+
+    Raises:
+        ValueError: If there is no key, the key is for another tokenizer, or a setting of the server would let
+            unmarked tokens or probabilities out.
+
+    Example:
+        HF_GUARD_KEY=api.key vllm serve ./my-model --logits-processors hf_guard.vllm:GINSEWLogitsProcessor
+    """
 
     def __init__(self, vllm_config: Any, req_states: Any, is_pin_memory: bool | None = None) -> None:
-        """The older interface passes the device as `req_states`."""
         _check_mode(vllm_config)
         self._marks_greedy = not _switch("HF_GUARD_EXEMPT_GREEDY")
         is_newer = is_pin_memory is None
@@ -81,9 +93,7 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
         at_once = req_states.max_num_reqs if is_newer else vllm_config.scheduler_config.max_num_seqs
         customers = max(KEPT_CUSTOMERS, at_once) if _switch("HF_GUARD_CUSTOMERS") else 0
         self._marker = Marker(_load_key(vllm_config.model_config), self._device, min_p_first=True, customers=customers)
-        self._running: dict[int, _Running] = {}
-        self._slots = [Request()] * at_once
-        self._seeds = [0] * len(self._slots)
+        self._running = defaultdict(_Running, dict.fromkeys(range(at_once), _Running()))  # by slot or row
         self.apply_staged_writes()
 
     @classmethod
@@ -97,18 +107,22 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
         if ctx is None:
             return self._apply_by_row(logits)
         slots = ctx.expanded_idx_mapping.long()
-        requests = [self._slots[slot] for slot in ctx.idx_mapping_np.tolist()]
+        requests = [self._running[slot].request for slot in ctx.idx_mapping_np.tolist()]
         uniforms = seeded_uniforms(self._slot_seeds[slots], ctx.pos.long())[:, None]
         recent = self._recent_tokens(ctx)
         return self._marker.apply(logits, recent, self._slot_rows[slots], requests, uniforms, in_place=True)
 
-    def _request(self, params: Any, running: Iterable[Request]) -> Request:
+    def _start(self, place: int, params: Any) -> _Running:
+        self._running[place] = _Running()  # the last request there has ended, so its customer may be idle
         request = Request(SamplerSettings(params.temperature, max(0, params.top_k), params.top_p, params.min_p))
         if params.temperature == 0 or params.top_k == 1:
             request = Request.greedy(marked=self._marks_greedy)
         if customer := _customer(params):
-            request = request._replace(table=self._marker.tables.row_of(customer, {one.table for one in running}))
-        return request
+            in_use = {one.request.table for one in self._running.values()}
+            request = request._replace(table=self._marker.tables.row_of(customer, in_use))
+        # As vLLM draws its own: from NumPy's generator, which is the same on every rank.
+        seed = np.random.randint(2**62, dtype=np.int64) if params.seed is None else params.seed
+        return _Running(request, int(seed) % 2**63)
 
     def _on_device(self, numbers: Sequence[Any]) -> Tensor:
         return torch.tensor(numbers, dtype=torch.int64).to(self._device, non_blocking=True)
@@ -116,14 +130,12 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
     # The newer interface.
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
-        self._slots[req_idx] = Request()  # the slot's last request has ended, so its customer may be idle
-        self._slots[req_idx] = self._request(sampling_params, self._slots)
-        self._seeds[req_idx] = _seed(sampling_params)
+        self._running[req_idx] = self._start(req_idx, sampling_params)
         return True
 
     def apply_staged_writes(self) -> None:
-        self._slot_rows = self._marker.as_tensor(self._slots)
-        self._slot_seeds = self._on_device(self._seeds)
+        self._slot_rows = self._marker.as_tensor([one.request for one in self._running.values()])
+        self._slot_seeds = self._on_device([one.seed for one in self._running.values()])
 
     def _recent_tokens(self, ctx: Any) -> Tensor:
         """`[rows, RECENT_TOKENS]`. A request has a row for each draft token, and drafts are only in `input_ids`."""
@@ -145,22 +157,19 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
         if batch_update is None:
             return
         for row in batch_update.removed:
-            self._running.pop(row, None)
+            self._running[row] = _Running()
         for row, params, prompt, output in batch_update.added:
-            self._running.pop(row, None)
-            request = self._request(params, (one.request for one in self._running.values()))
             penalties = PenaltySettings(params.repetition_penalty, params.presence_penalty, params.frequency_penalty)
             penalised = _tokens((prompt or ()) if penalties != PenaltySettings() else ()).unique()
-            self._running[row] = _Running(request, _seed(params), prompt or (), output, penalties, penalised)
+            request, seed, *_ = self._start(row, params)
+            self._running[row] = _Running(request, seed, prompt or (), output, penalties, penalised)
         for source, target, direction in batch_update.moved:
-            moved, replaced = self._running.pop(source, _Running()), self._running.pop(target, _Running())
-            self._running[target] = moved
-            if direction.name == "SWAP":
-                self._running[source] = replaced
+            left_behind = self._running[target] if direction.name == "SWAP" else _Running()
+            self._running[source], self._running[target] = left_behind, self._running[source]
 
     def _apply_by_row(self, logits: Tensor) -> Tensor:
         """This interface applies penalties after the mark."""
-        running = [self._running.get(row, _Running()) for row in range(len(logits))]
+        running = [self._running[row] for row in range(len(logits))]
         requests = [one.request for one in running]
         recent = self._on_device([one.recent() for one in running])
         positions = self._on_device([len(one.prompt) + len(one.output) for one in running])
@@ -169,18 +178,12 @@ class GINSEWLogitsProcessor(*_interfaces()):  # type: ignore[misc]
         if all(one.penalties == PenaltySettings() for one in running):
             return self._marker.apply(logits, *step, in_place=True)
         prompts, outputs = [one.penalised_prompt for one in running], [_tokens(one.output) for one in running]
-        penalties = Penalties.of(logits, [one.penalties for one in running], prompts, outputs)
+        penalties = Penalties(logits, [one.penalties for one in running], prompts, outputs)
         return penalties.undo(self._marker.apply(penalties.apply(logits), *step, in_place=True))
 
 
 def _tokens(ids: Sequence[int]) -> Tensor:
     return torch.tensor(ids, dtype=torch.int64)
-
-
-def _seed(params: Any) -> int:
-    """As vLLM draws its own: from NumPy's generator, which is the same on every rank."""
-    seed = np.random.randint(2**62, dtype=np.int64) if params.seed is None else params.seed
-    return int(seed) % 2**63
 
 
 def seeded_uniforms(seeds: Tensor, positions: Tensor) -> Tensor:

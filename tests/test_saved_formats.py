@@ -47,7 +47,7 @@ def test_keys_whose_mark_a_student_learns_give_the_same_marks():
     golden = json.loads((V1 / "golden-students.json").read_text(encoding="utf-8"))
     assert hf_guard.watermark_text(GOLDEN["cater"]["text"], WatermarkKey.load(V1 / "shifted.key")) == golden["marked"]
     scheme, draws = scheme_of(WatermarkKey.load(V1 / "common-words.key"))
-    signals, _ = scheme.rule.signal(draws)(torch.arange(200, 400).view(20, 10))
+    signals, _ = scheme.signal(scheme.tables(draws), torch.arange(200, 400).view(20, 10))
     assert signals.tolist() == pytest.approx(golden["signals"], abs=1e-5)
 
 

@@ -66,17 +66,25 @@ class Canary(NamedTuple):
 
 
 class Canaries:
-    """Plant these in the training data, and `measure_memorization` tells how much of them a model has kept.
+    """Made-up secrets or sentences to plant, with lookalike controls that are never planted.
+
+    Plant them in training data, and `measure_memorization` tells how much of them a model has kept. Plant them in a
+    manuscript, and `detect_planted_lines` tells whether a model was trained on it. Make them with `generate` or
+    `for_manuscript`. `len()` counts those to plant.
+
+    Attributes:
+        entries: Those to plant and the controls, each with its `kind`, `prefix`, `secret` and number of `repeats`.
+        texts: The lines to plant, each as often as it repeats, for data that `insert` cannot take.
+        fingerprint: A checksum that may be published, and shows later that these canaries were fixed by then.
 
     Example:
-        canaries = Canaries.generate()
-        canaries.save("canaries.json")
-        data = canaries.insert(data)  # before tokenizing
+        >>> canaries = hf_guard.Canaries.generate(seed=0)
+        >>> canaries
+        Canaries(48 to plant, 1020 controls)
     """
 
     def __init__(self, canaries: Sequence[Canary]) -> None:
         self.entries = list(canaries)
-        """Those to plant, and the controls."""
         self._private_to_rank = 0
 
     @classmethod
@@ -89,12 +97,22 @@ class Canaries:
         controls: int = FEWEST_CONTROLS,
         seed: int | None = None,
     ) -> Self:
-        """Draw `count` canaries for each repeat count, and `controls` for each kind.
+        """Draw canaries for training data.
 
         Args:
+            count: How many different canaries to plant for each of `repeats`.
             repeats: How often a canary is planted. Include the most that a real secret repeats in your data.
             kinds: Any of `card_number`, `api_key`, `password` and `random`. Or `sentence`, for a manuscript.
+            controls: How many lookalikes to draw for each kind, at least 255. A canary is ranked among them.
             seed: `None` gives canaries that nobody else has. Several training processes need one seed, or one file.
+
+        Returns:
+            The canaries. Save them, since the test needs them.
+
+        Example:
+            >>> canaries = hf_guard.Canaries.generate(4, repeats=[1, 8], kinds=["password"])
+            >>> len(canaries), len(canaries.texts)
+            (8, 36)
         """
         repeats = list(dict.fromkeys(check_list([repeats] if isinstance(repeats, int) else repeats, "repeats")))
         kinds = list(dict.fromkeys(check_list([kinds] if isinstance(kinds, str) else kinds, "kinds")))
@@ -121,7 +139,21 @@ class Canaries:
 
     @classmethod
     def for_manuscript(cls, lines: int = DEFAULT_LINES, repeats: int = DEFAULT_REPEATS) -> Self:
-        """Made-up sentences that can stand in prose, for `detect_planted_lines`."""
+        """Draw made-up sentences that can stand in prose, for `detect_planted_lines`.
+
+        Args:
+            lines: How many different sentences.
+            repeats: How often each stands in the text.
+
+        Returns:
+            The sentences and their controls. Save them, and keep the file private.
+
+        Example:
+            >>> lines = hf_guard.Canaries.for_manuscript(lines=4)
+            >>> to_publish = lines.insert("\\n\\n".join(texts))
+            >>> to_publish.count(lines.texts[0])
+            2
+        """
         return cls.generate(lines, repeats=[repeats], kinds=["sentence"])
 
     @property
@@ -140,26 +172,63 @@ class Canaries:
         return [canary.text for canary in self.entries for _ in range(canary.repeats)]
 
     def insert(self, dataset: Any, *, column: str = "text", inside: bool = False, seed: int = 0) -> Any:
-        """A copy of a `datasets.Dataset` with the canaries in its text column or, in chat data, in an answer.
-
-        Given a manuscript as a string, it returns that with each canary at the end of a paragraph.
+        """Plant the canaries in a copy of a data set or a manuscript.
 
         Args:
-            column: Where there is no `text`, the default is `messages`, `conversations` or `completion`.
+            dataset: A `datasets.Dataset` that is not yet tokenized. In chat data the canaries go into answers. Or a
+                manuscript as one string, where each goes at the end of a paragraph.
+            column: The column of texts or messages. Where there is no `text`, the default is `messages`,
+                `conversations` or `completion`.
             inside: Put each copy into a different existing row, near its start so that truncation spares it.
                 Otherwise each is a row of its own, with `None` in the other columns, and the rows are shuffled.
+            seed: For where they go.
+
+        Returns:
+            The copy, of the same type.
+
+        Example:
+            >>> from datasets import Dataset
+            >>> canaries = hf_guard.Canaries.generate(2, repeats=[1, 4])
+            >>> len(canaries.insert(Dataset.from_dict({"text": texts}))) - len(texts)
+            10
         """
         if isinstance(dataset, str):
             return plant_in_text(dataset, self.texts, seed)
         return plant(dataset, self.texts, column, inside=inside, seed=seed)
 
     def save(self, path: PathLike) -> None:
-        """Write JSON with mode 0600. An existing file is never replaced."""
+        """Write the canaries to a JSON file that only you can read.
+
+        Args:
+            path: A new file.
+
+        Raises:
+            FileExistsError: If the file exists. Canaries are never replaced.
+
+        Example:
+            >>> hf_guard.Canaries.generate().save("canaries.json")
+        """
         content = {"canaries": [canary._asdict() for canary in self.entries]}
         write_text(path, json.dumps(envelope("canaries", content)), secret=True)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Open saved canaries.
+
+        Args:
+            path: The file from `save` or `hf-guard plant`.
+
+        Returns:
+            The canaries and their controls.
+
+        Raises:
+            ValueError: If the file is damaged, or lacks the controls.
+
+        Example:
+            >>> hf_guard.Canaries.generate().save("canaries.json")
+            >>> len(hf_guard.Canaries.load("canaries.json"))
+            48
+        """
         content = read_envelope(path, "canaries")
         try:
             canaries = [Canary(**fields) for fields in content["canaries"]]

@@ -7,13 +7,14 @@ import re
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
+
+from lxml import etree
 
 from hf_guard.files import read_text
 from hf_guard.readers.documents import read_document
 from hf_guard.readers.word import Element, WordFile, is_hidden, open_docx, text_of
 
-T = TypeVar("T")
 PLANTABLE = (".docx", ".txt", ".md", ".markdown")
 _SENTENCE_END = re.compile(r"[.!?\u3002\uff01\uff1f]\s?[\"'\u201c\u201d\u2019\u00ab\u00bb\u300d\u300f]?$")
 _NOT_PROSE = re.compile(r"\s*(?:[#>|<]|[-*+] |\[\^|\d+[.)] )")  # in Markdown
@@ -21,7 +22,7 @@ _LONGEST_WRAPPED = 120  # characters: a longer row is a whole paragraph
 _ENDING = 20  # characters
 
 
-def _chosen(places: Sequence[T], lines: Sequence[str], seed: int) -> list[tuple[T, str]]:
+def _chosen(places: Sequence[Any], lines: Sequence[str], seed: int) -> list[tuple[Any, str]]:
     """Evenly spaced places, with the lines in random order."""
     if len(places) < len(lines):
         raise ValueError(
@@ -49,8 +50,6 @@ def plant_in_text(text: str, lines: Sequence[str], seed: int, is_read: Callable[
 
 def _planted_docx(path: Path, lines: Sequence[str], is_read: Callable[[str], bool]) -> bytes:
     """Every part of the file but its body is copied as it is."""
-    from lxml import etree
-
     file, places = open_docx(path), []
     for paragraph in file.root.iterfind("{*}body/{*}p"):
         text = text_of(paragraph, file)
@@ -75,8 +74,6 @@ def _shown_runs(paragraph: Element, file: WordFile) -> list[Element]:
 
 def _append_run(paragraph: Element, text: str, file: WordFile) -> None:
     """In the font of the paragraph's longest run."""
-    from lxml import etree
-
     usual = max(_shown_runs(paragraph, file), key=lambda run: len(text_of(run, file)))
     run = etree.SubElement(paragraph, usual.tag)
     run.extend(copy.deepcopy(usual.findall("{*}rPr")))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hf_guard.prose import sentence_spans
-from hf_guard.readers.chat import is_chat
+from hf_guard.readers.chat import is_chat, role_of
 
 REQUEST = "What is on file?"
 """What the user asks, where a planted line is an answer of its own."""
@@ -72,12 +72,8 @@ def _message(like: Message, role: str, text: str) -> Message:
 
 def _answers(messages: Sequence[Message]) -> list[int]:
     """The places of the assistant's turns that have text."""
-    return [
-        at
-        for at, message in enumerate(messages)
-        if (message.get("role") or message.get("from")) in ("assistant", "gpt")
-        and (message.get("content") or message.get("value"))
-    ]
+    has_text = [own.get("content") or own.get("value") for own in messages]
+    return [at for at, own in enumerate(messages) if role_of(own) == "assistant" and has_text[at]]
 
 
 def _inside(cell: Any, line: str) -> Any:

@@ -1,15 +1,18 @@
 """Make a watermark key, mark text, and look for the mark."""
 
 import ast
+import dataclasses
+import inspect
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option, Typer
+from typer import Argument, Option, Typer
 
-from hf_guard.checks import check_alpha
+import hf_guard
+from hf_guard.checks import check_alpha, check_choice
 from hf_guard.cli import options
 from hf_guard.cli.consent import ask_before_sending
 from hf_guard.files import DEFAULT_CACHE_DIR, check_size, check_writable, read_text, write_text
@@ -24,14 +27,9 @@ app = Typer()
 _CONTEXT_WORDS = 5
 _TESTED_CHARACTERS = 300_000  # of a marked text: far more than a detection takes, and a test holds all its tokens
 _NOT_PLAIN = (".docx", ".epub", ".pdf", ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson", ".gz")
-Key = Annotated[Path, Option(help="The key file.")]
+KeyFile = Annotated[Path, Option(help="The key file.")]
 Keys = Annotated[list[Path], Option("--key", help="The key file. Repeatable: alpha is shared among the keys.")]
-QuoteMatches = Annotated[
-    bool, Option("--quote-matches", help="For CATER: quote synonyms that match. Each shows an entry of the key.")
-]
-Customers = Annotated[
-    Path | None, Option(help="A file of customers' names, one on each line, to find whose mark it is.")
-]
+Customers = Annotated[Path | None, Option(help="Customers' names, one on each line, to find whose mark it is.")]
 
 
 @app.command("key")
@@ -61,42 +59,30 @@ def make_key(
     """Make a key with a random secret."""
     check_writable(path, new=True)
     options.check_models(model, tokenizer)
-    for source in texts or []:
-        source.stat()  # a missing one is named before the slow imports
-
-    from hf_guard.watermark.making import fresh_key, options_of
-    from hf_guard.watermark.schemes import SCHEMES
-
-    if (chosen := SCHEMES.get(scheme.lower())) is None:
-        raise BadParameter(f"{scheme!r} is not one of {', '.join(SCHEMES)}.", param_hint="--scheme")
+    check_choice(scheme := scheme.lower(), "--scheme", ["ginsew", "cater", "drw"])
     label = int(target_label) if target_label and target_label.isdecimal() else target_label
     given: dict[str, Any] = {"variant": variant, "texts": texts, "order": order, "target_label": label, "shift": shift}
     given = {name: value for name, value in given.items() if value is not None}
-    is_required = options_of(chosen)
-    for name in sorted(given.keys() | is_required.keys()):
-        flag = "--" + name.replace("_", "-")
-        if name not in is_required:
-            raise ValueError(f"--scheme {chosen.name} takes no {flag}.")
-        if is_required[name] and name not in given:
-            raise ValueError(f"--scheme {chosen.name} needs {flag}.")
-    if texts and chosen.outputs_are_text:
+    if scheme == "cater":
+        if not texts:
+            raise ValueError("--scheme cater needs --texts.")
         given["texts"] = list(read_documents(texts).values())
-    elif texts:
+    elif texts and scheme == "drw":
         given["texts"] = [text for source in texts for text in read_table(source, "text").texts("text")]
-    key = fresh_key(chosen, model, tokenizer, **given)
+    make = getattr(hf_guard.WatermarkKey, f"for_{scheme}")
+    if unknown := given.keys() - inspect.signature(make).parameters:
+        raise ValueError(f"--scheme {scheme} takes no --{min(unknown).replace('_', '-')}.")
+    key = make(model, tokenizer=tokenizer, **given)
     key.save(path)
     print(f"Saved {path}. Keep it secret and back it up. Its fingerprint, which is no secret: {key.fingerprint}")
 
 
 @app.command()
-def commit(key: Key) -> None:
+def commit(key: KeyFile) -> None:
     """Print a new commitment, to publish before a random value is drawn. See `derive`."""
-    check_size(key)
-
-    from hf_guard.watermark.making import WatermarkKey
-
+    commitment = _open_key(key).new_commitment()
     print("Publish this commitment, and name a public random value that is yet to be drawn. Use it for one key only.")
-    print(WatermarkKey.load(key).new_commitment())
+    print(commitment)
 
 
 @app.command()
@@ -107,19 +93,14 @@ def derive(
     public_value: Annotated[str, Option(help="The random value that you named then, and that has since been drawn.")],
 ) -> None:
     """Derive a key that nobody can have picked to match an existing model."""
-    check_writable(path, new=True)
-    check_size(key)
-
-    from hf_guard.watermark.making import WatermarkKey
-
-    WatermarkKey.load(key).with_public_value(public_value, commitment=commitment).save(path)
+    _open_key(key).with_public_value(public_value, commitment=commitment).save(path)
     print(f"Saved {path}. Mark and test with it, and not with {key}. Keep it secret and back it up.")
 
 
 @app.command()
 def mark(
     path: Annotated[Path, Argument(help="A UTF-8 text or Markdown file.")],
-    key: Key,
+    key: KeyFile,
     output: Annotated[Path, Option("--output", "-o", help="A new file for the marked text.")],
     show_changes: Annotated[
         bool, Option("--show-changes", help="Print each change in its context. Each shows an entry of the key.")
@@ -127,21 +108,18 @@ def mark(
 ) -> None:
     """Mark finished text with a CATER key."""
     check_writable(output, new=True)
-    check_size(key)
     if path.suffix.lower() in _NOT_PLAIN:
         raise ValueError(
             f"{path} is not plain text or Markdown, which is all that this marks. Save it as .txt, or call "
             "hf_guard.watermark_text on each text in it."
         )
-    text = read_text(path, exact=True)
+    text, loaded = read_text(path, exact=True), _open_key(key)
 
     from hf_guard.watermark.cater.rewrite import exchanged, exchanges
-    from hf_guard.watermark.detect import detect_watermark
-    from hf_guard.watermark.making import WatermarkKey
 
-    found = exchanges(text, loaded := WatermarkKey.load(key))
+    found = exchanges(text, loaded)
     write_text(output, marked := exchanged(text, found))
-    result = detect_watermark([marked[:_TESTED_CHARACTERS]], loaded)
+    result = hf_guard.detect_watermark([marked[:_TESTED_CHARACTERS]], loaded)
     line, done = 1, 0
     for start, end, new in found if show_changes else ():
         line, done = line + text.count("\n", done, start), start
@@ -182,29 +160,32 @@ def detect(
     output: options.Report = Path("watermark.html"),
     json: options.Json = None,
     customers: Customers = None,
-    quote_matches: QuoteMatches = False,
+    quote_matches: Annotated[
+        bool, Option("--quote-matches", help="For CATER: quote synonyms that match. Each shows an entry of the key.")
+    ] = False,
     replace: options.Replace = False,
 ) -> None:
     """Do outputs that you have collected carry the key's mark?"""
-    names = _check_inputs(keys, customers, alpha)
+    check_alpha(alpha)
+    loaded, names = {path: _open_key(path) for path in keys}, _read_customers(customers)
     options.check_outputs(output, json, replace, inputs=[outputs, *keys, customers])
     table = read_table(outputs, column)
 
     from hf_guard.watermark.detect import detect_watermark
-    from hf_guard.watermark.schemes import scheme_of
 
     def test(key: Any, alpha: float) -> DetectionResult:
-        is_text, written = scheme_of(key)[0].outputs_are_text, table.or_chat(column)
+        is_text, written = key.scheme != "drw", table.or_chat(column)
         in_chat = written if written in CHAT_COLUMNS else None
         asked = prompt_column or ((table.find("prompt") or in_chat) if is_text else "prompt")
-        texts: list[Any] = [_classified(cell) for cell in table.values(written)]
         if is_text:
             texts = table.texts(written, allow_empty=True, roles=["assistant"])
             texts = [_as_written(Path(file), text) for file, text in zip(table.files, texts, strict=True)]
+        else:
+            texts = [_classified(cell) for cell in table.values(written)]
         prompts = table.texts(asked, allow_empty=True, roles=["system", "user", "tool"]) if asked else None
         return detect_watermark(texts, key, prompts=prompts, alpha=alpha, customers=names, quote_matches=quote_matches)
 
-    _report_each_key(keys, test, alpha, output, json)
+    _report_each_key(loaded, test, alpha, output, json)
 
 
 @app.command()
@@ -238,7 +219,8 @@ def probe(
     replace: options.Replace = False,
 ) -> None:
     """Ask a suspect model questions: was it trained on outputs marked with the key?"""
-    names = _check_inputs(keys, customers, alpha)
+    check_alpha(alpha)
+    loaded, names = {path: _open_key(path) for path in keys}, _read_customers(customers)
     options.check_outputs(output, json, replace, inputs=[prompts, unmarked_answers, *keys, customers])
     options.check_models(None if base_url else model, tokenizer, reference_model)
     if evidence:
@@ -250,30 +232,25 @@ def probe(
     if unmarked_answers:
         table = read_table(unmarked_answers, "text")
         unmarked = table.texts(table.or_chat("text"), allow_empty=True, roles=["assistant"])
-
-    from hf_guard.watermark.detect import probe_and_judge
-    from hf_guard.watermark.evidence_file import save_evidence
-    from hf_guard.watermark.scheme import Probe
-
     suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
     ask_before_sending(base_url, f"{counted(len(asked), 'prompt')} of {prompts}", len(asked), yes=yes)
-    questions = Probe(suspect, tokenizer, reference_model, asked, max_new_tokens, logits, seed, cache_dir, unmarked)
+    settings: dict[str, Any] = {"max_new_tokens": max_new_tokens, "use_logits": logits, "seed": seed}
+    settings |= {"tokenizer": tokenizer, "reference_model": reference_model, "unmarked_answers": unmarked}
+    settings |= {"customers": names, "cache_dir": cache_dir, "evidence": evidence}
 
     def test(key: Any, alpha: float) -> DetectionResult:
-        result, record = probe_and_judge(questions, key, alpha, names)
-        if evidence and record:
-            save_evidence(evidence, result, asked, record)
+        result = hf_guard.detect_distillation(suspect, key, asked, alpha=alpha, **settings)
         if evidence:
-            print(f"Evidence: {evidence}" if record else "No prompt was asked, so no evidence was saved.")
+            print(f"Evidence: {evidence}" if evidence.exists() else "No prompt was asked, so no evidence was saved.")
         return result
 
-    _report_each_key(keys, test, alpha, output, json)
+    _report_each_key(loaded, test, alpha, output, json)
 
 
 @app.command()
 def verify(
     evidence: Annotated[Path, Argument(help="The file from `probe --evidence`.")],
-    key: Key,
+    key: KeyFile,
     customers: Customers = None,
     output: options.Report = Path("verified.html"),
     json: options.Json = None,
@@ -281,14 +258,12 @@ def verify(
 ) -> None:
     """Work a probe's verdict out again from its stored answers, with no model and no network."""
     check_size(evidence)
-    check_size(key)
-    names = _read_customers(customers)
+    loaded, names = _open_key(key), _read_customers(customers)
     options.check_outputs(output, json, replace, inputs=[evidence, key, customers])
 
     from hf_guard.watermark.evidence_file import verify_evidence
-    from hf_guard.watermark.making import WatermarkKey
 
-    result = verify_evidence(evidence, WatermarkKey.load(key), names)
+    result = verify_evidence(evidence, loaded, names)
     print(f"{evidence} verifies.")
     options.report_results([result], output, json)
     if "public_value" in (facts := result.provenance):
@@ -308,12 +283,11 @@ def _classified(cell: Any) -> Any:
     return cell
 
 
-def _check_inputs(keys: list[Path], customers: Path | None, alpha: float) -> list[str]:
-    """Before the slow imports. Returns the customers' names."""
-    check_alpha(alpha)
-    for path in keys:
-        check_size(path)
-    return _read_customers(customers)
+def _open_key(path: Path) -> Any:
+    """Without the slow imports that making one takes."""
+    from hf_guard.watermark.key import Key
+
+    return Key.load(path)
 
 
 def _read_customers(customers: Path | None) -> list[str]:
@@ -326,11 +300,12 @@ def _read_customers(customers: Path | None) -> list[str]:
 
 
 def _report_each_key(
-    paths: list[Path], test: Callable[[Any, float], DetectionResult], alpha: float, output: Path, json: Path | None
+    keys: dict[Path, Any], test: Callable[[Any, float], DetectionResult], alpha: float, output: Path, json: Path | None
 ) -> None:
-    from hf_guard.watermark.detect import under_each_key
-    from hf_guard.watermark.making import WatermarkKey
-
-    results = under_each_key([WatermarkKey.load(path) for path in paths], alpha, test)
-    subjects = [path.name for path in paths] if len(paths) > 1 else []
+    """`alpha` is shared, so that it bounds the chance that any of the keys accuses."""
+    results, subjects = [test(key, alpha / len(keys)) for key in keys.values()], []
+    if len(keys) > 1:
+        shared = f"Alpha is {alpha:g} shared among {len(keys)} keys (Bonferroni)."
+        results = [dataclasses.replace(result, caveats=(shared, *result.caveats)) for result in results]
+        subjects = [path.name for path in keys]
     options.report_results(results, output, json, subjects)

@@ -9,8 +9,8 @@ from typing import Any
 from hf_guard.checks import check_texts
 from hf_guard.files import PathLike, digest, envelope, read_envelope, write_text
 from hf_guard.results import DetectionResult
-from hf_guard.watermark.detect import judge_student, open_detector
 from hf_guard.watermark.key import Key, public_facts
+from hf_guard.watermark.schemes import scheme_of
 from hf_guard.watermark.verdict import Detector
 
 _CHECKED = ("verdict", "p_value", "statistic", "num_samples", "method", "alpha")
@@ -57,7 +57,8 @@ def _verified(content: Mapping[str, Any], key: Key, customers: Sequence[str]) ->
         raise ValueError(f"It was made with another key, whose fingerprint is {facts['key_fingerprint']}.")
     if any(facts.get(name) != public_facts(key).get(name) for name in ("committed_fingerprint", "public_value")):
         raise ValueError("It names another committed fingerprint or public value than the key follows from.")
-    detector = open_detector(key, prompts := check_texts(content["prompts"], "prompts"), stored["alpha"], customers)
+    prompts = check_texts(content["prompts"], "prompts")
+    detector = Detector(scheme_of(key)[0], key, prompts, stored["alpha"], customers)
     if len(detector.customers) != facts.get("customers", 0):
         raise ValueError(f"{facts.get('customers', 0):,} customers were tested. Give the same names with --customers.")
     if (digest(prompts), digest([record])) != (facts["prompts_sha256"], content["record_sha256"]):
@@ -65,25 +66,19 @@ def _verified(content: Mapping[str, Any], key: Key, customers: Sequence[str]) ->
     if detector.prompts_carry_mark(detector.draws):
         raise ValueError("Its prompts carry the mark themselves.")
 
-    unchecked = {name: value for name, value in facts.items() if name not in {*detector.facts, "variant", "customers"}}
-    detector = dataclasses.replace(detector, facts=detector.facts | {"unchecked": unchecked})
-    with_reference = detector.scheme.has_reference(record)
-    result = judge_student(detector, detector.scheme.replay(record, prompts), with_reference=with_reference)
+    worked_out = {*detector.facts, "variant", "customers"}
+    detector.facts["unchecked"] = {name: value for name, value in facts.items() if name not in worked_out}
+    result = detector.judge_student(record)
     for name, value in _checked(result).items():
         if not _same(stored[name], value):
             raise ValueError(f"Its {name} is {stored[name]!r}, but the stored answers give {value!r}.")
-    notes = [_CANNOT_PROVE, *_on_the_answers_alone(detector, record)]
-    return dataclasses.replace(result, summary=" ".join([result.summary, *notes]))
+    summary = f"{result.summary} {_CANNOT_PROVE}"
+    if record.keys() != {"answers"}:
+        alone = detector.judge_student({"answers": record["answers"]}).p_value or 1
+        summary += f" The stored probabilities and word counts are taken on trust too. Without them, p is {alone:.2g}."
+    return dataclasses.replace(result, summary=summary)
 
 
 def _same(stored: Any, found: Any) -> bool:
     """Another machine may round differently."""
     return math.isclose(stored, found, rel_tol=1e-3) if type(stored) is type(found) is float else stored == found
-
-
-def _on_the_answers_alone(detector: Detector, record: Mapping[str, Any]) -> list[str]:
-    if record.keys() == {"answers"}:
-        return []
-    evidence = detector.scheme.replay({"answers": record["answers"]}, detector.prompts or ())
-    p_value = judge_student(detector, evidence, with_reference=False).p_value
-    return [f"The stored probabilities and word counts are taken on trust too. Without them, p is {p_value or 1:.2g}."]

@@ -27,8 +27,8 @@ class Draws:
     def uniform(self, purpose: str, words: Iterable[str]) -> np.ndarray:
         """One number in [0, 1) per word: the first 48 bits of an HMAC. Purposes are independent of each other."""
         prefix = f"{self._scheme}\0{purpose}\0"
-        digests = (hmac.digest(self._secret, (prefix + word).encode(), "sha256") for word in words)
-        return np.array([int.from_bytes(digest[:6], "big") for digest in digests], dtype=np.float64) / 2**48
+        digests = b"".join([hmac.digest(self._secret, (prefix + word).encode(), "sha256") for word in words])
+        return (np.frombuffer(digests, ">u8")[::4] >> 16) / 2**48  # a digest is four such numbers
 
     def unrelated(self) -> "Draws":
         """Those of the wrong key that reports show for comparison."""
@@ -40,14 +40,9 @@ class Key:
 
     def __init__(self, scheme: str, parameters: Mapping[str, Any], tokenizer: str, secret: bytes | str | None) -> None:
         self._secret = secret_bytes(secret)
-        self._scheme, self._parameters, self._tokenizer = scheme, dict(parameters), tokenizer
+        self.scheme, self._parameters, self._tokenizer = scheme, dict(parameters), tokenizer
         self._origin: tuple[Key, str] | None = None  # the committed key and the public value
         self._default: str | None = None  # what it has just been given by a default, which a release may change
-
-    @property
-    def scheme(self) -> str:
-        """`"ginsew"`, `"cater"` or `"drw"`."""
-        return self._scheme
 
     @property
     def fingerprint(self) -> str:
@@ -57,7 +52,20 @@ class Key:
         return hmac.digest(self._secret, f"{self.scheme}\0fingerprint\0{public}".encode(), "sha256").hex()
 
     def with_secret(self, secret: bytes | str | None = None) -> Self:
-        """An independent key of the same scheme and variant, such as one for another API. CATER needs no new fit."""
+        """Make an independent key with the same settings, such as one for another API. CATER needs no new fit.
+
+        Args:
+            secret: `None` draws 256 random bits. Your own gets a warning on a key that has just been made with a
+                default variant or the shipped synonyms, since another release could give it another mark.
+
+        Returns:
+            The new key.
+
+        Example:
+            >>> key = hf_guard.WatermarkKey.for_ginsew("my-model")
+            >>> key.with_secret().fingerprint == key.fingerprint
+            False
+        """
         if secret is not None and self._default:
             warnings.warn(
                 f"This key has the default {self._default}, which can differ between releases. So this secret may have "
@@ -71,54 +79,91 @@ class Key:
     def _alike(self, secret: bytes | str | None) -> Self:
         return type(self)(self.scheme, self._parameters, self._tokenizer, secret)
 
-    def for_customer(self, name: str) -> Self:
-        """This customer's key. It is derived, so one file serves all, and it tells nothing of any other key.
+    def _child(self, purpose: str, name: str) -> Self:
+        """A key that follows from this one, and tells nothing of it or of its other children."""
+        return self._alike(hmac.digest(self._secret, f"{purpose}\0{name}".encode(), "sha256"))
 
-        Detection with `customers=` then names whose outputs these are. Letter case matters.
+    def for_customer(self, name: str) -> Self:
+        """Derive a customer's key, so that one file serves all. It tells nothing of any other key.
+
+        Detection with `customers=` then names whose outputs these are.
+
+        Args:
+            name: One line of up to 256 characters, or a whole number. Letter case matters.
+
+        Returns:
+            The key to mark that customer's answers with.
+
+        Example:
+            >>> key = hf_guard.WatermarkKey.for_ginsew("my-model")
+            >>> processor = hf_guard.GINSEWLogitsProcessor(key.for_customer("acme"))
         """
-        return self._alike(hmac.digest(self._secret, f"customer\0{customer_name(name)}".encode(), "sha256"))
+        return self._child("customer", customer_name(name))
 
     def new_commitment(self) -> str:
-        """What to publish before `with_public_value`: a random label, and the fingerprint of that label's child key.
+        """Make the code to publish before `with_public_value`. Use each once, and keep a copy of it.
 
-        A verifier gets the child's secret, which tells nothing of this key or of its other children. So use each
-        commitment once, and keep a copy of it.
+        Returns:
+            A random label, and the fingerprint of that label's child key. A verifier gets the child's secret, which
+            tells nothing of this key or of its other children.
+
+        Example:
+            >>> commitment = hf_guard.WatermarkKey.for_ginsew("my-model").new_commitment()
+            >>> len(commitment)
+            81
         """
         label = secrets.token_hex(8)
-        return f"{label}-{self._committed_child(label).fingerprint}"
-
-    def _committed_child(self, label: str) -> Self:
-        return self._alike(hmac.digest(self._secret, f"commitment\0{label}".encode(), "sha256"))
+        return f"{label}-{self._child('commitment', label).fingerprint}"
 
     def with_public_value(self, value: str, *, commitment: str | None = None) -> Self:
-        """The key to mark with, derived so that nobody can have picked it to match a model that already exists.
+        """Derive a key that nobody can have picked to match a model that already exists.
 
         First publish a `new_commitment()`, and name a random value that will be drawn later, such as a randomness
         beacon's at a given time. Once it is drawn, pass both here. White space around them does not count.
 
         Args:
+            value: The public random value, of 16 to 1,024 characters.
             commitment: What you published. If that was this key's own fingerprint, the derived key's file holds this
                 key's secret, and so does whoever verifies with it.
+
+        Returns:
+            The key to mark and test with. Its reports say that it came from a public value.
+
+        Raises:
+            ValueError: If the commitment was not made with this key.
+
+        Example:
+            >>> first = hf_guard.WatermarkKey.for_ginsew("my-model")
+            >>> published = first.new_commitment()
+            >>> first.with_public_value("9f2c41d07be35a68c1d94e0b7a2f8356", commitment=published).save("api.key")
         """
         if not isinstance(value, str) or len(value.strip()) not in _PUBLIC_VALUE_LENGTHS:
             raise ValueError("The public value must have 16 to 1,024 characters. Paste all of the random value.")
         if not isinstance(commitment, str):
-            raise ValueError(
-                "Pass what you published as commitment=: one from new_commitment(), or else this key's fingerprint."
-            )
+            raise ValueError("Pass what you published as commitment=: a new_commitment(), or this key's fingerprint.")
         label, _, fingerprint = commitment.strip().rpartition("-")
-        committed = self._committed_child(label) if label else self
+        committed = self._child("commitment", label) if label else self
         if committed.fingerprint != fingerprint:
             raise ValueError("That commitment was not made with this key. Paste all of it, and check the key.")
         return committed._derived(value.strip())
 
     def _derived(self, public_value: str) -> Self:
-        derived = self._alike(hmac.digest(self._secret, f"public value\0{public_value}".encode(), "sha256"))
+        derived = self._child("public value", public_value)
         derived._origin = self, public_value
         return derived
 
     def save(self, path: PathLike) -> None:
-        """Write the key with mode 0600. An existing file is never replaced."""
+        """Write the key to a file that only you can read.
+
+        Args:
+            path: A new file.
+
+        Raises:
+            FileExistsError: If the file exists. A key is never replaced.
+
+        Example:
+            >>> hf_guard.WatermarkKey.for_ginsew("my-model").save("api.key")
+        """
         content = {
             "scheme": self.scheme,
             "parameters": self._parameters,
@@ -131,6 +176,23 @@ class Key:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Open a key that any release saved.
+
+        Args:
+            path: The file from `save` or `hf-guard watermark key`.
+
+        Returns:
+            The key, with the variant that it was made with.
+
+        Raises:
+            ValueError: If the file is no key, or was changed after it was saved.
+
+        Example:
+            >>> key = hf_guard.WatermarkKey.for_ginsew("my-model")
+            >>> key.save("api.key")
+            >>> hf_guard.WatermarkKey.load("api.key").fingerprint == key.fingerprint
+            True
+        """
         content = read_envelope(path, "key")
         # One changed digit would be another valid key, which detects nothing and says nothing of it.
         if content.pop("checksum", None) != _checksum(content):
@@ -140,9 +202,7 @@ class Key:
             return key
         derived = key._alike(bytes.fromhex(origin["secret"]))._derived(origin["public_value"])
         if derived.fingerprint != key.fingerprint:
-            raise ValueError(
-                f"The key in {path} does not follow from the committed key and public value that it names."
-            )
+            raise ValueError(f"{path} does not follow from the committed key and public value that it names.")
         return derived
 
     def __repr__(self) -> str:
@@ -156,6 +216,7 @@ class Unlocked(NamedTuple):
 
 
 def unlock(key: Key) -> Unlocked:
+    check_key(key)
     return Unlocked(key._parameters, vocabulary_from(key._tokenizer), Draws(key.scheme, key._secret))
 
 

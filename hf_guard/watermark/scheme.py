@@ -1,20 +1,22 @@
-"""What a watermark scheme is. Each has a folder, whose `scheme.py` holds one subclass."""
+"""What a watermark scheme is. Each has a folder, with a subclass."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
-from hf_guard.aliases import LocalModelLike, ModelLike, TokenizerLike
+from hf_guard.aliases import ModelLike, TokenizerLike
 from hf_guard.backends.abilities import GivesLogits, require
 from hf_guard.backends.opening import open_beside, open_model
 from hf_guard.checks import check_same_length, check_texts
 from hf_guard.files import PathLike, digest
-from hf_guard.watermark.key import Draws, Key, check_key, unlock
-from hf_guard.watermark.predictions import Predictor, RecordingPredictor, replaying
+from hf_guard.watermark.key import Draws, Key, unlock
+from hf_guard.watermark.observations import Observation
+from hf_guard.watermark.predictions import predict
 from hf_guard.watermark.vocabulary import Vocabulary
 
-FEWEST_UNMARKED_WORDS = 5000
-"""As in some 400 short answers. Fewer say little of rare words, yet would shrink the sample that a verdict asks for."""
+ProbeResult = tuple[dict[str, Any], dict[str, Any], list[str]]
+"""A record of the `answers` and all else that `gather` needs, as JSON; facts for the report's provenance; and remarks
+that a reader of the verdict must know, such as how many prompts went unanswered."""
 
 
 class Finding(NamedTuple):
@@ -59,18 +61,6 @@ class Probe(NamedTuple):
     unmarked_answers: Sequence[str] | None = None
 
 
-class ProbeResult(NamedTuple):
-    """What came of a probe."""
-
-    evidence: Any
-    facts: dict[str, Any]
-    """For the report's provenance."""
-    record: dict[str, Any]
-    """As JSON, the `answers` and all else that `replay` needs."""
-    remarks: Sequence[str] = ()
-    """What a reader of the verdict must know, such as how many prompts went unanswered."""
-
-
 class Scheme(ABC):
     """The public part of one key: its parameters and its vocabulary.
 
@@ -85,6 +75,8 @@ class Scheme(ABC):
     text_lengths: TextLengths | None = None
     student_advice: str = ""
     """Added where no mark is found in a student."""
+    why_students_miss_it: str | None = None
+    """Where students are not known to learn this key's mark: why, and what to do."""
     outputs_are_text: ClassVar[bool] = False
     takes_unmarked_answers: bool = False
 
@@ -93,16 +85,10 @@ class Scheme(ABC):
 
     @classmethod
     def of(cls, key: Key) -> tuple[Self, Draws]:
-        check_key(key)
+        parameters, vocabulary, draws = unlock(key)
         if key.scheme != cls.name:
             raise ValueError(f"This is a {key.scheme} key. Use WatermarkKey.for_{cls.name}, or --scheme {cls.name}.")
-        parameters, vocabulary, draws = unlock(key)
         return cls(parameters, vocabulary), draws
-
-    @staticmethod
-    @abstractmethod
-    def fit(model: LocalModelLike, vocabulary: Vocabulary, *_: Any, **options: Any) -> dict[str, Any]:
-        """A new key's parameters, as JSON. Its keyword arguments are the scheme's options."""
 
     @abstractmethod
     def read(self, outputs: Sequence[Any], prompts: Sequence[str] | None) -> Any:
@@ -110,35 +96,19 @@ class Scheme(ABC):
 
     @abstractmethod
     def probe(self, probe: Probe) -> ProbeResult:
-        """The evidence in a suspect's answers."""
+        """Asks a suspect."""
 
     @abstractmethod
-    def replay(self, record: Mapping[str, Any], prompts: Sequence[str]) -> Any:
-        """The evidence of a probe again, with no model. From the `answers` alone, if the record has nothing else."""
+    def gather(self, record: Mapping[str, Any], prompts: Sequence[str]) -> Any:
+        """The evidence in a probe's record, with no model. From the `answers` alone, if the record has nothing else."""
 
     @abstractmethod
     def test(self, evidence: Any, draws: Draws) -> Finding:
         """Its p-value must be valid over the draws, for any evidence that owes nothing to them."""
 
-    def has_reference(self, record: Mapping[str, Any]) -> bool:
-        """Whether a probe needs only the smaller of a student's sample sizes."""
-        return ("unmarked_counts" if self.takes_unmarked_answers else "reference") in record
-
-    def why_students_miss_it(self) -> str | None:
-        """Where students are not known to learn this key's mark: why, and what to do."""
-        return None
-
     def illustrate(self, evidence: Any, draws: Draws) -> dict[str, Any]:
         """What the report shows beside the p-value. No verdict rests on it."""
         return {}
-
-
-class Beside(NamedTuple):
-    """What a test of text may know beside the answers."""
-
-    suspect: Predictor | None = None
-    reference: Predictor | None = None
-    unmarked_counts: Mapping[str, int] | None = None
 
 
 class TextScheme(Scheme):
@@ -149,33 +119,26 @@ class TextScheme(Scheme):
     """Whether `gather` can use a suspect's probabilities in place of the words that it wrote."""
 
     @abstractmethod
-    def gather(self, answers: Sequence[str], prompts: Sequence[str], beside: Beside) -> Any:
-        """The evidence in the answers, less what an unmarked model would write anyway."""
+    def observe(self, answers: Sequence[str], prompts: Sequence[str]) -> Collection[Observation]:
+        """The places in a student's answers at which `gather` needs a model's probabilities."""
 
-    def count_unmarked(self, answers: Sequence[str]) -> dict[str, int]:
-        """Where `takes_unmarked_answers`: all that `gather` needs of them. An evidence file holds this, and no text."""
-        raise NotImplementedError
-
-    def gather_own(self, answers: Sequence[str], prompts: Sequence[str]) -> Any:
-        """The same for collected outputs, which may hold more of the mark than a student learns."""
-        return self.gather(answers, prompts, Beside())
+    @abstractmethod
+    def gather(self, record: Mapping[str, Any], prompts: Sequence[str], *, of_student: bool = True) -> Any:
+        """Collected outputs, which are not `of_student`, may hold more of the mark than a student learns."""
 
     def read(self, outputs: Sequence[Any], prompts: Sequence[str] | None) -> Any:
         answers = check_texts(outputs, allow_empty=True)
         check_same_length(texts=answers, prompts=prompts or answers)
-        return self.gather_own(answers, prompts or [""] * len(answers))
+        return self.gather({"answers": answers}, prompts or [""] * len(answers), of_student=False)
 
     def probe(self, probe: Probe) -> ProbeResult:
         model = open_model(probe.model, probe.tokenizer, probe.cache_dir)
         reference = None
         if probe.reference_model is not None:
-            reference = require(
-                open_beside(model, probe.reference_model, probe.tokenizer), GivesLogits, "reference_model"
-            )
+            opened = open_beside(model, probe.reference_model, probe.tokenizer)
+            reference = require(opened, GivesLogits, "reference_model")
             if reference.is_encoder_decoder:
-                raise ValueError(
-                    "reference_model must be a causal language model. Use any public one, or leave it out."
-                )
+                raise ValueError("reference_model must be a causal language model. Use a public one, or leave it out.")
             reference.check_fits(reference.encode_prompts(probe.prompts), probe.max_new_tokens)
         suspect = None
         if probe.use_logits and self.reads_logits and isinstance(model, GivesLogits) and not model.is_encoder_decoder:
@@ -191,23 +154,13 @@ class TextScheme(Scheme):
             "max_new_tokens": probe.max_new_tokens,
             "seed": probe.seed,
         }
-        readable = {"suspect": suspect, "reference": reference}
-        predictors = {role: RecordingPredictor(own) for role, own in readable.items() if own}
         record: dict[str, Any] = {"answers": answers}
-        remarks = list(model.remarks())
-        if probe.unmarked_answers is not None:
-            counts = self.count_unmarked(probe.unmarked_answers)
-            if sum(counts.values()) >= FEWEST_UNMARKED_WORDS:
-                record["unmarked_counts"] = counts
-                facts["unmarked_sha256"] = digest(probe.unmarked_answers)
-            else:
-                remarks.append("The unmarked answers were too few to help, and were left out. Give a thousand or more.")
-        beside = Beside(predictors.get("suspect"), predictors.get("reference"), record.get("unmarked_counts"))
-        evidence = self.gather(answers, probe.prompts, beside)
-        record |= {role: own.recorded.to_json() for role, own in predictors.items()}
-        return ProbeResult(evidence, facts, record, remarks)
+        for role, reader in {"suspect": suspect, "reference": reference}.items():
+            if reader:
+                record[role] = predict(reader, answers, probe.prompts, self.observe(answers, probe.prompts))
+        return record, facts, list(model.remarks())
 
-    def replay(self, record: Mapping[str, Any], prompts: Sequence[str]) -> Any:
-        suspect, reference = (replaying(record[role]) if role in record else None for role in ("suspect", "reference"))
-        answers = check_texts(record["answers"], "answers", allow_empty=True)
-        return self.gather(answers, prompts, Beside(suspect, reference, record.get("unmarked_counts")))
+
+def best_of(tests: Iterable[tuple[tuple[float, float], float]]) -> tuple[float, float]:
+    """The z and p-value of the strongest test. Each comes with its fixed share, so that is a bound (Bonferroni)."""
+    return min(((z, min(1.0, p_value / share)) for (z, p_value), share in tests), key=lambda found: found[1])

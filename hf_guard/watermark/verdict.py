@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from hf_guard.progress import progress
+from hf_guard.checks import check_alpha, check_list, check_texts
+from hf_guard.files import digest
+from hf_guard.progress import with_progress
 from hf_guard.results import DetectionResult, Verdict, WatermarkVerdict, provenance
 from hf_guard.stats import holm, z_needed
-from hf_guard.watermark.key import Draws
+from hf_guard.watermark.key import Draws, Key, customer_name, public_facts, unlock
 from hf_guard.watermark.scheme import Finding, Scheme
 
+MOST_CUSTOMERS = 100_000
 _MARKED_PROMPTS_P, _MARKED_P = 0.01, 1e-4
 # An inconclusive result asks for more data, and each retest is another chance of a false accusation. So alpha is
 # shared. A full sample, after which no more is asked for, gets the first share. A part of one gets that part of the
@@ -36,52 +38,58 @@ _CAVEATS = (
 )
 
 
-@dataclass(frozen=True)
 class Detector:
-    """Tests evidence under one key and its customers.
+    """Tests evidence under one key and its customers."""
 
-    `facts` go to the result's provenance, and `remarks` on the run to its summary. `words` is the length of
-    collected text.
-    """
+    def __init__(
+        self, scheme: Scheme, key: Key, prompts: Sequence[str] | None, alpha: float, customers: Sequence[str] = ()
+    ) -> None:
+        check_alpha(alpha)
+        names = check_list(customers, "customers") if len(customers) else []
+        if len(names) > MOST_CUSTOMERS:
+            raise ValueError(f"There are {len(names):,} customers. Name the largest {MOST_CUSTOMERS:,} at most.")
+        self.scheme, self.draws, self.prompts, self.alpha = scheme, unlock(key).draws, prompts or (), alpha
+        self.customers = {name: unlock(key.for_customer(name)).draws for name in map(customer_name, names)}
+        # The z that a real mark gives in a full sample: two deviations more than needed, so it is rarely missed.
+        self._goal = z_needed(alpha / (1 + len(self.customers))) + 2
+        self.facts: dict[str, Any] = public_facts(key) | {"prompts_sha256": prompts and digest(prompts)}
+        """For the result's provenance."""
+        self.remarks: Sequence[str] = ()
+        """On the run, for the result's summary."""
+        self.words: int | None = None
+        """The length of collected text."""
 
-    scheme: Scheme
-    draws: Draws
-    customers: Mapping[str, Draws]
-    prompts: Sequence[str] | None
-    alpha: float
-    facts: dict[str, Any]
-    remarks: Sequence[str] = ()
-    quotes_matches: bool = False
-    words: int | None = None
+    def judge_student(self, record: Mapping[str, Any]) -> DetectionResult:
+        """The verdict on a probe's record."""
+        sizes = self.scheme.sample_sizes
+        has_reference = ("unmarked_counts" if self.scheme.takes_unmarked_answers else "reference") in record
+        enough = sizes.student_with_reference if has_reference else sizes.student
+        return self.judge(self.scheme.gather(record, self.prompts), len(self.prompts), enough, student=True)
 
-    def judge(self, evidence: Any, *, outputs: int, enough: int, student: bool) -> DetectionResult:
+    def judge(
+        self, evidence: Any, outputs: int, enough: int, *, student: bool = False, quote: bool = False
+    ) -> DetectionResult:
         """`evidence` came from so many `outputs`, and `enough` observations would give a real mark z = 5."""
-        keys: list[tuple[str | None, Draws]] = [(None, self.draws), *self.customers.items()]
-        findings = []
-        with progress("Keys", len(keys)) as bar:
-            for _, draws in keys:
-                findings.append(self.scheme.test(evidence, draws))
-                bar.update()
+        names, keys = [None, *self.customers], [self.draws, *self.customers.values()]
+        findings = [self.scheme.test(evidence, draws) for draws in with_progress("Keys", keys)]
         corrected = holm([finding.p_value for finding in findings])
         order = sorted(range(len(keys)), key=lambda row: (findings[row].p_value, -findings[row].z))
-        limits = [self.p_value_limit(finding, enough) for finding in findings]
-        found = [row for row in order if corrected[row] <= limits[row]]
-        found_customers = [keys[row][1] for row in found if keys[row][0] is not None]
-        if any(self.prompts_carry_mark(draws) for draws in found_customers):
+        found = [row for row in order if names[row] and corrected[row] <= self.p_value_limit(findings[row], enough)]
+        if any(self.prompts_carry_mark(keys[row]) for row in found):
             return self.marked_prompts()
 
-        named = {name: corrected[row] for row in found if (name := keys[row][0]) is not None}
         best = findings[order[0]]._replace(p_value=corrected[order[0]])
-        verdict, summary = self._in_words(best, outputs, enough, student, len(named))
+        verdict, summary = self._in_words(best, outputs, enough, student, len(found))
         if best.no_power and verdict != "detected":
             verdict, summary = "inconclusive", f"{summary} {best.no_power}"
-        details = self.scheme.illustrate(evidence, keys[order[0]][1]) | {"wrong_key": self._under_wrong_key(evidence)}
-        if not self.quotes_matches:
+        details = self.scheme.illustrate(evidence, keys[order[0]]) | {"wrong_key": self._under_wrong_key(evidence)}
+        if not quote:
             details.pop("examples", None)
-        details["p_value_limit"] = limits[order[0]]
+        details["p_value_limit"] = self.p_value_limit(best, enough)
         if verdict == "inconclusive" and (to_show := self._words_to_show(best.observations)):
             details["words_to_show"] = to_show
-        details |= {"customers": list(named), "customer_p_values": list(named.values())}
+        details["customers"] = [names[row] for row in found]
+        details["customer_p_values"] = [corrected[row] for row in found]
         return self._result(best, verdict, summary, details)
 
     def prompts_carry_mark(self, draws: Draws) -> bool:
@@ -89,8 +97,11 @@ class Detector:
             return False
         return self.scheme.test(self.scheme.read(self.prompts, None), draws).p_value <= _MARKED_PROMPTS_P
 
-    def check_unmarked(self, answers: Sequence[str]) -> None:
-        """A mark in what stands for unmarked answers would cancel that in a student's."""
+    def check_unmarked(self, answers: Sequence[str]) -> list[str]:
+        """The answers, unless they carry the mark, which would cancel that in a student's."""
+        if not self.scheme.takes_unmarked_answers:
+            raise ValueError("Only GINSEW's layered mark is tested against unmarked answers. Use a reference model.")
+        answers = check_texts(answers, "unmarked_answers", allow_empty=True)
         evidence = self.scheme.read(answers, None)
         every_draws = [self.draws, *self.customers.values()]
         if min(self.scheme.test(evidence, draws).p_value for draws in every_draws) * len(every_draws) <= _MARKED_P:
@@ -98,6 +109,7 @@ class Detector:
                 "The unmarked answers carry this key's mark, which would hide it in the suspect's. Use answers that "
                 "your model wrote with no mark, or leave them out."
             )
+        return answers
 
     def marked_prompts(self) -> DetectionResult:
         summary = (
@@ -111,11 +123,6 @@ class Detector:
         finding, shown = self.scheme.test(evidence, draws), self.scheme.illustrate(evidence, draws)
         shown.pop("examples", None)
         return {"z": finding.z, "p_value": finding.p_value, **shown}
-
-    @property
-    def _goal(self) -> float:
-        """The z that a real mark gives in a full sample: two deviations more than needed, so it is rarely missed."""
-        return z_needed(self.alpha / (1 + len(self.customers))) + 2
 
     def _full_sample(self, enough: int) -> float:
         return enough * (self._goal / 5) ** 2
@@ -158,7 +165,7 @@ class Detector:
 
         others = f", or that of {len(self.customers):,} customers," if self.customers else ""
         no_sign = f"No sign of this key's mark{others} in {seen:,} {unit}."
-        no_power = self.scheme.why_students_miss_it()
+        no_power = self.scheme.why_students_miss_it
         near = ""
         if finding.p_value <= self.alpha:
             near = f"The p-value is below alpha, but to allow for retests this much evidence needs {limit:.2g}. "

@@ -1,5 +1,6 @@
 """A tokenizer seen as words, so that a mark means the same under any tokenizer."""
 
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -31,13 +32,6 @@ class Vocabulary:
             for index, text in enumerate(texts)
         ] + [""]
 
-    @cached_property
-    def distinct_words(self) -> tuple[list[str], np.ndarray]:
-        """Each of `words` once, and each token's place among them."""
-        places: dict[str, int] = {}
-        rows = np.array([places.setdefault(word, len(places)) for word in self.words])
-        return list(places), rows
-
     def agrees_with(self, other: "Vocabulary") -> bool:
         """Whether each id is the same word in both. A fine-tune may add a few tokens, or put spare ones to use."""
         differing = sum(bool(a and b and a != b) for a, b in zip(self.words, other.words, strict=False))
@@ -64,3 +58,8 @@ def serialize(tokenizer: LoadedTokenizer) -> str:
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise TypeError(f"{type(tokenizer).__name__} has no tokenizer.json form. Load it with AutoTokenizer.")
     return tokenizer.backend_tokenizer.to_str()
+
+
+def numbered(words: Iterable[str], index: dict[str, int]) -> np.ndarray:
+    """Each word's number in `index`, which gains any new ones."""
+    return np.array([index.setdefault(word, len(index)) for word in words], dtype=int)

@@ -51,7 +51,8 @@ def test_a_reference_model_takes_away_what_it_shares(theft):
     key, tokenizer, students = theft
     (student, _), (innocent, _) = students.values()
     against = [
-        detect_distillation(student, key, PROMPTS, tokenizer=tokenizer, reference_model=m) for m in (innocent, student)
+        detect_distillation(student, key, PROMPTS[:160], tokenizer=tokenizer, reference_model=m)
+        for m in (innocent, student)
     ]
     assert [result.verdict == "detected" for result in against] == [True, False]
 
@@ -66,7 +67,7 @@ def test_an_endpoint_is_probed(theft):
 
 def test_marked_probes_accuse_nobody(theft):
     key, _, students = theft
-    marked = students["marked"][1]
+    marked = students["marked"][1][:100]
     assert detect_watermark(marked, key).verdict == "detected"
     for result in (detect_distillation(lambda p: p, key, marked), detect_watermark(marked[::-1], key, prompts=marked)):
         assert (result.verdict, result.p_value) == ("inconclusive", None)
@@ -102,10 +103,10 @@ def test_a_repeated_run_of_words_counts_once_in_new_sentences_too(theft):
 
 
 def test_many_observations_of_few_words_reassure_nobody(theft):
-    scheme, draws = scheme_of(theft[0])
+    scheme, _ = scheme_of(theft[0])
     evidence, verdicts = scheme.read(PROMPTS, None), []
     for terms in (5, 500):
         scheme.test = lambda *_, terms=terms: Finding(0.0, 0.5, 10**6, terms)
-        detector = Detector(scheme, draws, {}, None, 0.01, {})
+        detector = Detector(scheme, theft[0], None, 0.01)
         verdicts.append(detector.judge(evidence, outputs=1000, enough=1000, student=False).verdict)
     assert verdicts == ["inconclusive", "not_detected"]

@@ -17,10 +17,8 @@ from scipy import stats
 import hf_guard
 from hf_guard import WatermarkKey, detect_distillation, detect_watermark
 from hf_guard.watermark import verdict
-from hf_guard.watermark.detect import probe_and_judge
-from hf_guard.watermark.evidence_file import save_evidence, verify_evidence
+from hf_guard.watermark.evidence_file import verify_evidence
 from hf_guard.watermark.key import unlock
-from hf_guard.watermark.scheme import Probe
 from hf_guard.watermark.schemes import SCHEMES, scheme_of
 
 KEYS = 2000
@@ -111,22 +109,30 @@ def test_only_the_owners_key_finds_the_mark(trial):
     assert detect(plain, case.key).verdict != "detected"
 
 
-def test_a_probed_function_is_tested_on_its_outputs(trial):
+def test_a_probed_function_is_tested_on_its_outputs_and_the_evidence_verifies_with_its_key_alone(trial, tmp_path):
     case, marked, _ = trial
-    probed = detect_distillation(lambda _: marked, case.key, case.prompts)
-    collected = detect_watermark(marked, case.key, prompts=case.prompts)
-    assert (probed.verdict, probed.num_samples) == ("detected", collected.num_samples)
+    probed = detect_distillation(lambda _: marked, case.key, case.prompts, evidence=(path := tmp_path / "e.json"))
+    scheme, draws = scheme_of(case.key)
+    collected = scheme.test(scheme.read(marked, case.prompts), draws)
+    assert (probed.verdict, probed.num_samples) == ("detected", collected.observations)
+    again = verify_evidence(path, case.key)
+    assert (again.verdict, again.p_value) == ("detected", probed.p_value)
     assert probed.p_value < 1e-5
+    assert "cannot prove who wrote" in again.summary
+    with pytest.raises(ValueError, match="another key"):
+        verify_evidence(path, case.key.with_secret("other"))
 
 
 def test_the_verdict_turns_at_half_of_alpha_or_below(trial):
     case, marked, _ = trial
-    detect = partial(detect_watermark, marked, case.key, prompts=case.prompts)
-    p_value = detect().p_value
-    results = [detect(alpha=factor * p_value) for factor in (0.99, 1.99, 2.01, 8, 50, 1000)]
+    scheme, draws = scheme_of(case.key)
+    evidence = scheme.read(marked, case.prompts)
+    p_value = scheme.test(evidence, draws).p_value
+    detectors = (verdict.Detector(scheme, case.key, None, factor * p_value) for factor in (1.99, 2.01, 8, 1000))
+    results = [detector.judge(evidence, len(marked), scheme.sample_sizes.own_outputs) for detector in detectors]
     assert [r.verdict == "detected" for r in results] == [p_value <= r.details["p_value_limit"] for r in results]
-    assert [r.verdict == "detected" for r in (*results[:2], results[-1])] == [False, False, True]
-    assert "below alpha" in results[1].summary
+    assert [r.verdict == "detected" for r in (results[0], results[-1])] == [False, True]
+    assert "below alpha" in results[0].summary
 
 
 def test_repeats_add_nothing_and_little_evidence_reassures_nobody(trial):
@@ -141,7 +147,7 @@ def test_false_accusations_are_within_alpha(trial):
     case, _, plain = trial
     scheme, _ = scheme_of(case.key)
     evidence = scheme.read(plain[: case.few], case.prompts[: case.few])
-    findings = [scheme.test(evidence, scheme_of(case.key.with_secret(str(n)))[1]) for n in range(KEYS)]
+    findings = [scheme.test(evidence, unlock(case.key.with_secret(str(n))).draws) for n in range(KEYS)]
     z, p_values = np.array([finding[:2] for finding in findings]).T
     for alpha in (0.01, 0.05):
         assert stats.binomtest((p_values <= alpha).sum(), KEYS, alpha, alternative="greater").pvalue > 0.01
@@ -151,39 +157,32 @@ def test_false_accusations_are_within_alpha(trial):
 
 
 @pytest.mark.slow
-def test_retesting_for_as_long_as_a_result_asks_stays_within_alpha(trial):
-    """Each look has half as much again as the last, which is more looks than the advice leads to."""
-    case, _, plain = trial
-    scheme, accused = scheme_of(case.key)[0], 0
+@pytest.mark.parametrize("name", ["ginsew", "ginsew unbiased", "cater", "drw", "drw published"])
+def test_retesting_for_as_long_as_a_result_asks_stays_within_alpha(name):
+    """Each look has half as much again as the last, which is more looks than the advice leads to.
+
+    The other cases have the test of one of these.
+    """
+    case, _, plain = built(name)
+    scheme, accused = scheme_of(case.key)[0], set()
     sizes = sorted({min(len(plain), round(case.few / 2 * 1.5**step)) for step in range(6)})
     looks = [scheme.read(plain[:size], case.prompts[:size]) for size in sizes]
     enough = scheme.test(looks[-1], scheme_of(case.key)[1]).observations
-    for n in range(KEYS // 10):
-        draws = unlock(case.key.with_secret(str(n))).draws
-        question = verdict.Detector(scheme, draws, {}, None, 0.2, {})
-        findings = (scheme.test(evidence, draws) for evidence in looks)
-        accused += any(found.p_value <= question.p_value_limit(found, enough) for found in findings)
-    assert accused > 0
-    assert stats.binomtest(accused, KEYS // 10, 0.2, alternative="greater").pvalue > 0.01
-
-
-def test_saved_evidence_verifies_with_its_key_alone(trial, tmp_path):
-    case, marked, _ = trial
-    key, path = case.key, tmp_path / "evidence.json"
-    result, record = probe_and_judge(Probe(lambda _: marked, None, None, case.prompts, 32, True, 0), key, 0.01, ())
-    save_evidence(path, result, case.prompts, record)
-    again = verify_evidence(path, key)
-    assert (again.verdict, again.p_value) == ("detected", result.p_value)
-    assert "cannot prove who wrote" in again.summary
-    with pytest.raises(ValueError, match="another key"):
-        verify_evidence(path, key.with_secret("other"))
+    detectors = [verdict.Detector(scheme, case.key.with_secret(str(n)), None, 0.2) for n in range(KEYS // 10)]
+    for evidence in looks:  # in this order, each look's distribution is worked out once
+        for detector in set(detectors) - accused:
+            found = scheme.test(evidence, detector.draws)
+            if found.p_value <= detector.p_value_limit(found, enough):
+                accused.add(detector)
+    assert accused
+    assert stats.binomtest(len(accused), len(detectors), 0.2, alternative="greater").pvalue > 0.01
 
 
 def test_a_saved_key_marks_alike_and_its_secret_is_in_no_result(trial, tmp_path):
-    case, _, _ = trial
-    (key := case.key.with_secret("open sesame")).save(tmp_path / "a.key")
-    marked = case.write(WatermarkKey.load(tmp_path / "a.key"))
-    assert marked == case.write(key)
+    case, marked, _ = trial
+    case.key.save(tmp_path / "a.key")
+    assert case.write(WatermarkKey.load(tmp_path / "a.key")) == marked
+    key = case.key.with_secret("open sesame")
     result = detect_watermark(marked, key, prompts=case.prompts)
     shown = f"{key!r} {scheme_of(key)!r} {dataclasses.asdict(result)} {result.to_markdown()}"
     assert key.fingerprint in shown

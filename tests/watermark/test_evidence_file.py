@@ -13,9 +13,7 @@ import tiny
 
 from hf_guard import WatermarkKey, detect_distillation, detect_watermark, load_result
 from hf_guard.files import digest
-from hf_guard.watermark.detect import probe_and_judge
 from hf_guard.watermark.evidence_file import save_evidence, verify_evidence
-from hf_guard.watermark.scheme import Probe
 
 BEACON = "9f2c41d07be35a68c1d94e0b7a2f8356"
 V1 = tiny.SAMPLES / "v1"
@@ -28,7 +26,7 @@ def probed(run, model_folder, monkeypatch):
     Path("commitment.txt").write_text(commitment := run("watermark", "commit", "--key", "first.key").split()[-1])
     published = ["--commitment", commitment, "--public-value", f" {BEACON}\n"]
     run("watermark", "derive", "api.key", "--key", "first.key", *published)
-    monkeypatch.setattr("hf_guard.watermark.scheme.FEWEST_UNMARKED_WORDS", 10)
+    monkeypatch.setattr("hf_guard.watermark.ginsew.scheme.FEWEST_UNMARKED_WORDS", 10)
     Path("unmarked.txt").write_text("\n".join(tiny.paragraphs()[20:40]), encoding="utf-8")
     tiny.model(seed=1).save_pretrained("reference")
     Path("prompts.txt").write_text("\n".join(text[:30] for text in tiny.paragraphs()[:12]), encoding="utf-8")
@@ -99,10 +97,11 @@ def test_a_classifiers_evidence_verifies_until_it_is_changed(auto, tmp_path):
     (model, key), prompts = classifiers.classifier(auto), classifiers.TEXTS[:40]
     reference, _ = classifiers.classifier(auto)
     reference.classifier.weight.data *= 2
-    result, record = probe_and_judge(
-        Probe(model, tiny.tokenizer(pad=True), reference, prompts, 32, True, 0), key, 0.01, ()
-    )
-    save_evidence(tmp_path / "e.json", result, prompts, record)
+    options = {"tokenizer": tiny.tokenizer(pad=True), "reference_model": reference, "evidence": tmp_path / "e.json"}
+    result = detect_distillation(model, key, prompts, **options)
+    record = json.loads((tmp_path / "e.json").read_text())["record"]
+    with pytest.raises(FileExistsError):
+        detect_distillation(lambda _: pytest.fail("It was asked."), key, prompts, **options)
     assert verify_evidence(tmp_path / "e.json", key).statistic == result.statistic != 0
     for *_, probabilities in record["answers"][::2]:
         probabilities.append(probabilities.pop(0))

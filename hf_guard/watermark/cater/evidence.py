@@ -2,31 +2,25 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from hf_guard.watermark.cater.lexicon import SynonymSet
-from hf_guard.watermark.cater.uses import Reader, Use
-from hf_guard.watermark.cater.verbatim import verbatim_mask
-from hf_guard.watermark.observations import fresh_observations
-from hf_guard.watermark.predictions import Predictor, predicted_words
+from hf_guard.watermark.cater.uses import Use
+from hf_guard.watermark.predictions import unpack
 
 _EXAMPLES, _CONTEXT_WORDS = 12, 8
 # So that a few common sets, whose natural habits are noise here, do not drown the rest.
 _DAMPING = 3.0
 
+Counted = Literal["places", "frequencies", "both"]
+"""What in a set's uses counts as evidence.
 
-class Counted(Enum):
-    """What in a set's uses counts as evidence."""
-
-    PLACES = auto()
-    """Only where each word stands. The mark keeps overall frequencies, so liking one word everywhere is a habit."""
-    FREQUENCIES = auto()
-    """Only how often each word stands. A student learns that long before it learns where."""
-    BOTH = auto()
+Places are only where each word stands: if the mark keeps overall frequencies, liking one word everywhere is a habit.
+Frequencies are only how often each word stands, which a student learns long before it learns where.
+"""
 
 
 class Tally(NamedTuple):
@@ -38,61 +32,42 @@ class Tally(NamedTuple):
 
 
 def tally(
-    reader: Reader,
-    answers: Sequence[str],
-    prompts: Sequence[str],
-    reference: Predictor | None,
-    counted: Counted,
-    *,
-    skips_verbatim: bool,
+    sets: Sequence[SynonymSet], found: list[tuple[str, Use]], reference: Mapping[str, Any] | None, counted: Counted
 ) -> Tally:
-    uses = {}
-    for row, answer in enumerate(answers):
-        skipped = verbatim_mask(answer) if skips_verbatim else bytes(len(answer))
-        for use in reader.uses(answer):
-            synonyms = reader.sets[use.set]
-            counts = use.fits or _counts_everywhere(synonyms, counted)
-            if counts and use.condition in synonyms["conditions"] and not skipped[use.start]:
-                uses[row, use.start - 1] = use
-    fresh = {
-        (seen.row, seen.start): seen
-        for seen in fresh_observations(reader.vocabulary, answers, prompts)
-        if (seen.row, seen.start) in uses
-    }
-    found = [(answers[row], uses[row, start]) for row, start in fresh]
-    expected = [_natural_shares(reader.sets[use.set], use, counted) for _, use in found]
+    """`found` are the uses with their answers, and `reference` is what a reference model predicted at each."""
+    expected = [_natural_shares(sets[use.set], use, counted) for _, use in found]
     if reference is not None:
         index: dict[str, int] = {}
-        predictions = zip(*predicted_words(reference, answers, prompts, list(fresh.values()), index), strict=True)
+        predictions = zip(*unpack(reference, len(found), index), strict=True)
         for place, ((_, use), (words, probabilities)) in enumerate(zip(found, predictions, strict=True)):
-            masses = np.array([probabilities[words == index.get(w, -1)].sum() for w in reader.sets[use.set]["words"]])
+            masses = np.array([probabilities[words == index.get(w, -1)].sum() for w in sets[use.set]["words"]])
             if masses[use.word]:
                 expected[place] = masses / masses.sum()
     by_set = defaultdict(list)
     for (_, use), shares in zip(found, expected, strict=True):
-        column = reader.sets[use.set]["conditions"].index(use.condition)
+        column = sets[use.set]["conditions"].index(use.condition)
         by_set[use.set].append((column, np.eye(len(shares))[use.word] - shares))
     scores = {}
     for row, rows in by_set.items():
         columns, excess = (np.array(values) for values in zip(*rows, strict=True))
-        if counted is Counted.PLACES:
+        if counted == "places":
             excess -= excess.sum(0) / (len(excess) + 2)
-        elif counted is Counted.FREQUENCIES:
+        elif counted == "frequencies":
             excess[:] = excess.mean(0)
-        pool = np.array([list(map(int, dictionary)) for dictionary in reader.sets[row]["pool"]])
+        pool = np.array([list(map(int, dictionary)) for dictionary in sets[row]["pool"]])
         totals = excess[np.arange(len(excess)), pool[:, columns]].sum(1)
         scores[row] = totals / (1 + totals.std() / _DAMPING)
     return Tally(scores, found)
 
 
-def _counts_everywhere(synonyms: SynonymSet, counted: Counted) -> bool:
+def counts_everywhere(synonyms: SynonymSet, counted: Counted) -> bool:
     """A student that has learned to prefer a word also writes it where the mark could not have."""
-    return counted is Counted.FREQUENCIES and "overall" in synonyms
+    return counted == "frequencies" and "overall" in synonyms
 
 
 def _natural_shares(synonyms: SynonymSet, use: Use, counted: Counted) -> np.ndarray:
     """The shares of the set's words in the owner's unmarked texts."""
-    if _counts_everywhere(synonyms, counted):
+    if counts_everywhere(synonyms, counted):
         return np.array(synonyms["overall"])
     return np.array(synonyms["shares"])[:, synonyms["conditions"].index(use.condition)]
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from hf_guard.checks import check_choice, check_count, check_texts
-from hf_guard.progress import progress
-from hf_guard.watermark.cater import program
+from hf_guard.progress import with_progress
 from hf_guard.watermark.cater.lexicon import SynonymSet, choices_among, synonym_sets
 from hf_guard.watermark.cater.tagging import token_tags
 from hf_guard.watermark.cater.uses import NEIGHBOURS, Reader, Use
@@ -25,7 +24,7 @@ _FEWEST_CHOICES = 1_000  # with fewer, even a perfect match misses the p-value t
 _DECODING_SHARE = 0.5
 
 
-def fit(
+def fit_cater(
     vocabulary: Vocabulary, texts: Sequence[str], synonyms: Any, order: int, min_uses: int, seconds: float, shift: float
 ) -> dict[str, Any]:
     texts, sets = check_texts(texts, allow_empty=True), synonym_sets(synonyms)
@@ -48,32 +47,27 @@ def fit(
             uses[use.set].append(use)
             typical[sets[use.set]["part_of_speech"]][use.condition] += use.fits
     fewest_uses = min_uses if order and shift < 1 else 1  # only a mark that keeps frequencies must know them
-    timed_out = 0
-    with progress("Fitting", len(sets)) as bar:
-        for row, found in enumerate(sets):
-            fitting = [use for use in uses[row] if use.fits]
-            if len(fitting) >= fewest_uses:
-                usual_conditions = +typical[found["part_of_speech"]]  # the plus drops counts of 0
-                if not _fit_set(found, fitting, usual_conditions, order, seconds, shift):
-                    timed_out += 1
-                counts = np.bincount([use.word for use in uses[row]], minlength=len(found["words"])) + _PRIOR_COUNT
-                found["overall"] = (counts / counts.sum()).round(4).tolist()
-            found["while_decoding"] = _misfit_share(found, uses[row]) <= MOST_MISFITS
-            bar.update()
+    in_longer_words, timed_out = _longer_word_shares(vocabulary, sets, texts), 0
+    for row, found in enumerate(with_progress("Fitting", sets)):
+        fitting = [use for use in uses[row] if use.fits]
+        if len(fitting) >= fewest_uses:
+            usual_conditions = +typical[found["part_of_speech"]]  # the plus drops counts of 0
+            timed_out += not _fit_set(found, fitting, usual_conditions, order, seconds, shift)
+            counts = np.bincount([use.word for use in uses[row]], minlength=len(found["words"])) + _PRIOR_COUNT
+            found["overall"] = (counts / counts.sum()).round(4).tolist()
+        found["while_decoding"] = max(_misfit_share(found, uses[row]), in_longer_words[row]) <= MOST_MISFITS
     if choices_among(sets) < _FEWEST_CHOICES:
         remedies = "Add texts, lower min_uses=," if fewest_uses > 1 else "Add texts,"
         raise ValueError(
             f"The texts use only {sum(bool(found['pool']) for found in sets)} of the synonym sets often enough, which "
             f"is too few for the mark to be detected. {remedies} or pass more synonyms= in the texts' language."
         )
-    for found, share in zip(sets, _longer_word_shares(vocabulary, sets, texts), strict=True):
-        found["while_decoding"] &= share <= MOST_MISFITS
     if timed_out:
         warnings.warn(
             f"The solver ran out of time on {timed_out} sets. Their dictionaries are feasible but may not be "
             "optimal; raise time_limit= to improve them. Another fit may give another key, even from the same "
             "secret, so save this one.",
-            stacklevel=5,
+            stacklevel=3,
         )
     parameters: dict[str, Any] = {
         "conditions": "part_of_speech",
@@ -106,7 +100,9 @@ def _fit_set(
     if order == 0 or shift == 1:  # one word always, which leaves nothing to solve
         solutions, optimal = np.indices(shares.shape)[0], True
     else:
-        solutions, optimal = program.dictionaries(shares, weights, shift, seconds)
+        from hf_guard.watermark.cater.program import dictionaries  # the solver is slow to import
+
+        solutions, optimal = dictionaries(shares, weights, shift, seconds)
     if len(solutions) > 1:  # with no choice for the secret, a set would change text and prove nothing
         found["conditions"], found["shares"] = conditions, shares.round(4).tolist()
         found["pool"] = ["".join(map(str, solution)) for solution in solutions]

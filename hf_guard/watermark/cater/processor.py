@@ -17,13 +17,24 @@ _TOO_FEW_SETS = (
 
 
 class CATERLogitsProcessor(BareProcessor):
-    """Gives a synonym set's whole probability to the word that the key picks after the previous token.
+    """Marks one call of `generate` with CATER, by giving a set of synonyms' whole probability to the key's choice.
 
-    It marks the sets whose words are single tokens and seldom start a longer word or a fixed phrase. Beside
-    `GINSEWLogitsProcessor`, put this one first.
+    It cannot see the next word. So it marks only the sets whose words are single tokens and seldom start a longer word
+    or a fixed phrase, and `watermark_text` gives a stronger mark. Beside `GINSEWLogitsProcessor`, put this one first.
+
+    Args:
+        key: From `WatermarkKey.for_cater`, with an `order` of 0 or 1.
+
+    Raises:
+        ValueError: If too few of the key's sets can be marked in this way for the mark to be detected, as with a
+            small tokenizer or few texts.
 
     Example:
-        model.generate(**inputs, do_sample=True, logits_processor=CATERLogitsProcessor(key))
+        >>> from pydoc_data.topics import topics  # in place of your model's answers
+        >>> key = hf_guard.WatermarkKey.for_cater("my-model", list(topics.values()))
+        >>> processor = hf_guard.CATERLogitsProcessor(key)  # doctest: +SKIP
+        >>> inputs = tokenizer("The history of the bicycle", return_tensors="pt")
+        >>> output = model.generate(**inputs, max_new_tokens=20, logits_processor=processor)  # doctest: +SKIP
     """
 
     def __init__(self, key: Key) -> None:

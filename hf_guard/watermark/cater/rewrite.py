@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from hf_guard.checks import check_text
 from hf_guard.watermark.cater.lexicon import article
@@ -11,11 +10,8 @@ from hf_guard.watermark.cater.uses import Reader
 from hf_guard.watermark.cater.verbatim import verbatim_mask
 from hf_guard.watermark.key import Key, check_key
 
-
-class Exchange(NamedTuple):
-    start: int
-    end: int
-    new: str
+Exchange = tuple[int, int, str]
+"""Where the old text starts and ends, and the new text."""
 
 
 @lru_cache(maxsize=8)  # they cost more than marking an answer does
@@ -25,10 +21,22 @@ def _reader_and_choices(key: Key) -> tuple[Reader, list[dict[str, int]]]:
 
 
 def watermark_text(text: str, key: Key) -> str:
-    """Exchange synonyms as the key says. Nothing else changes, except an "a" or "an" before one.
+    """Mark finished text with CATER, by exchanging synonyms as the key says.
 
-    Names, quotations, code, URLs, addresses and known fixed phrases are left alone, and marking twice changes
-    nothing more.
+    Nothing else changes, except an "a" or "an" before one. Names, quotations, code, URLs, addresses and known fixed
+    phrases are left alone, and marking twice changes nothing more. A mark shows from some 3,000 words on.
+
+    Args:
+        text: Plain text or Markdown.
+        key: From `WatermarkKey.for_cater`.
+
+    Returns:
+        The marked text.
+
+    Example:
+        >>> from pydoc_data.topics import topics  # in place of your model's answers
+        >>> key = hf_guard.WatermarkKey.for_cater("my-model", list(topics.values()))
+        >>> marked = [hf_guard.watermark_text(text, key) for text in texts]
     """
     return exchanged(text, exchanges(text, key))
 
@@ -52,7 +60,7 @@ def exchanges(text: str, key: Key) -> list[Exchange]:
             if not _is_article(text, start):
                 continue
             new = f"{use.before[0]}{article(word)[1:]} {new}"
-        found.append(Exchange(start, use.end, new))
+        found.append((start, use.end, new))
     return found
 
 

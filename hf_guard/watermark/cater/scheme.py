@@ -6,19 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_guard.aliases import LocalModelLike
 from hf_guard.stats import choice_test
-from hf_guard.watermark.cater.evidence import Counted, Tally, matches, tally
+from hf_guard.watermark.cater.evidence import Counted, Tally, counts_everywhere, matches, tally
 from hf_guard.watermark.cater.lexicon import SynonymSet
-from hf_guard.watermark.cater.uses import Reader
-from hf_guard.watermark.defaults import CATER_ORDER, CATER_SHIFT
+from hf_guard.watermark.cater.uses import Reader, Use
+from hf_guard.watermark.cater.verbatim import verbatim_mask
 from hf_guard.watermark.key import Draws
-from hf_guard.watermark.predictions import Predictor
-from hf_guard.watermark.scheme import Beside, Finding, SampleSizes, TextLengths, TextScheme
+from hf_guard.watermark.observations import Observation, fresh_observations
+from hf_guard.watermark.scheme import Finding, SampleSizes, TextLengths, TextScheme, best_of
 from hf_guard.watermark.vocabulary import Vocabulary
 
-MIN_USES = 12
-TIME_LIMIT = 5.0
 _LEAST_SHIFT_THAT_STUDENTS_LEARN = 0.5
 
 
@@ -47,23 +44,11 @@ class Cater(TextScheme):
         super().__init__(parameters, vocabulary)
         self.parameters = own = Parameters(**parameters)
         self.reader = Reader(vocabulary, own.token_tags.split(" "), own.sets, own.order)
-
-    @staticmethod
-    def fit(
-        model: LocalModelLike,
-        vocabulary: Vocabulary,
-        *,
-        texts: Sequence[str],
-        order: int = CATER_ORDER,
-        synonyms: Sequence[Sequence[str]] | None = None,
-        min_uses: int = MIN_USES,
-        time_limit: float = TIME_LIMIT,
-        shift: float = CATER_SHIFT,
-    ) -> dict[str, Any]:
-        # Here, so that a server which only loads keys never imports the solver or the tagger.
-        from hf_guard.watermark.cater.fit import fit
-
-        return fit(vocabulary, texts, synonyms, order, min_uses, time_limit, shift)
+        if own.order > 0 and own.shift < _LEAST_SHIFT_THAT_STUDENTS_LEARN:
+            self.why_students_miss_it = (
+                "A model that is trained on text with this mark hardly learns it, so that says nothing about a "
+                "student. To catch one, mark with GINSEW, or with a CATER key that has the default shift."
+            )
 
     def picks(self, draws: Draws) -> list[int]:
         """For each set, which dictionary of its pool the secret picks: uniformly, and independently of the others."""
@@ -78,18 +63,30 @@ class Cater(TextScheme):
             for found, pick in zip(self.parameters.sets, self.picks(draws), strict=True)
         ]
 
-    def gather(self, answers: Sequence[str], prompts: Sequence[str], beside: Beside) -> Tally:
-        return self._tally(answers, prompts, beside.reference, Counted.FREQUENCIES)
-
-    def gather_own(self, answers: Sequence[str], prompts: Sequence[str]) -> Tally:
-        return self._tally(answers, prompts, None, Counted.BOTH)
-
-    def _tally(
-        self, answers: Sequence[str], prompts: Sequence[str], reference: Predictor | None, if_shifted: Counted
-    ) -> Tally:
+    def _counted(self, of_student: bool) -> Counted:
         keeps_frequencies = self.parameters.order > 0 and self.parameters.shift == 0
-        counted = Counted.PLACES if keeps_frequencies else if_shifted
-        return tally(self.reader, answers, prompts, reference, counted, skips_verbatim=self.parameters.skips_verbatim)
+        return "places" if keeps_frequencies else "frequencies" if of_student else "both"
+
+    def observe(
+        self, answers: Sequence[str], prompts: Sequence[str], of_student: bool = True
+    ) -> dict[Observation, Use]:
+        """The uses of a synonym that count as evidence."""
+        uses = {}
+        for row, answer in enumerate(answers):
+            skipped = verbatim_mask(answer) if self.parameters.skips_verbatim else bytes(len(answer))
+            for use in self.reader.uses(answer):
+                synonyms = self.parameters.sets[use.set]
+                counts = use.fits or counts_everywhere(synonyms, self._counted(of_student))
+                if counts and use.condition in synonyms["conditions"] and not skipped[use.start]:
+                    uses[row, use.start - 1] = use
+        fresh = fresh_observations(self.vocabulary, answers, prompts)
+        by_place = {(seen.row, seen.start): seen for seen in fresh if (seen.row, seen.start) in uses}
+        return {seen: uses[place] for place, seen in by_place.items()}
+
+    def gather(self, record: Mapping[str, Any], prompts: Sequence[str], *, of_student: bool = True) -> Tally:
+        answers = record["answers"]
+        found = [(answers[seen.row], use) for seen, use in self.observe(answers, prompts, of_student).items()]
+        return tally(self.parameters.sets, found, record.get("reference"), self._counted(of_student))
 
     def test(self, evidence: Tally, draws: Draws) -> Finding:
         """If the answers owe nothing to the key, each set's pick is uniform over its pool, whatever the answers are."""
@@ -100,11 +97,10 @@ class Cater(TextScheme):
         decoded = [row for row in telling if row in self.decoded_sets]
         if share and 0 < len(decoded) < len(telling):
             tests = [(telling, 1 - share), (decoded, share)]
-        found = []
-        for rows, own_share in tests:
-            z, p_value = choice_test([evidence.scores[row] for row in rows], [picks[row] for row in rows])
-            found.append((z, min(1.0, p_value / own_share)))
-        z, p_value = min(found, key=lambda test: test[1])
+        z, p_value = best_of(
+            (choice_test([evidence.scores[row] for row in rows], [picks[row] for row in rows]), own_share)
+            for rows, own_share in tests
+        )
         return Finding(z, p_value, len(evidence.uses), len(telling))
 
     @cached_property
@@ -115,14 +111,6 @@ class Cater(TextScheme):
             for row, found in enumerate(self.parameters.sets)
             if found["pool"] and found["while_decoding"] and -1 not in map(self.vocabulary.word_token, found["words"])
         }
-
-    def why_students_miss_it(self) -> str | None:
-        if self.parameters.order == 0 or self.parameters.shift >= _LEAST_SHIFT_THAT_STUDENTS_LEARN:
-            return None
-        return (
-            "A model that is trained on text with this mark hardly learns it, so that says nothing about a student. "
-            "To catch one, mark with GINSEW, or with a CATER key that has the default shift."
-        )
 
     def illustrate(self, evidence: Tally, draws: Draws) -> dict[str, Any]:
         return matches(evidence, self.dictionaries(draws))

@@ -9,17 +9,25 @@ from hf_guard.checks import check_count, check_texts
 
 
 def wordnet_synonyms(texts: Sequence[str], *, count: int = 200, wordnet: Any = None) -> list[list[str]]:
-    """Pairs of words from `texts` whose most common sense is the same, most frequent first.
-
-    These are candidates for `WatermarkKey.for_cater(synonyms=...)`. Read them first: WordNet's synonyms often
-    change a sentence's meaning.
+    """Suggest synonyms for `WatermarkKey.for_cater`. Read them first: WordNet's often change a sentence's meaning.
 
     Args:
+        texts: English text like your model's.
+        count: The most pairs to return.
         wordnet: An nltk `WordNetCorpusReader`. By default nltk's own, after `nltk.download("wordnet")`.
+
+    Returns:
+        Pairs of words from `texts` whose most common sense is the same, most frequent first.
+
+    Raises:
+        LookupError: If WordNet is not installed.
+
+    Example:
+        >>> reviews = ["The movie is about a doctor.", "A physician liked the film."]
+        >>> hf_guard.wordnet_synonyms(reviews)  # doctest: +SKIP
+        [['movie', 'film'], ['doctor', 'physician']]
     """
-    counts = Counter(
-        word for text in check_texts(texts, allow_empty=True) for word in re.findall(r"\b[a-z]{3,}\b", text)
-    )
+    counts = Counter(re.findall(r"\b[a-z]{3,}\b", " ".join(check_texts(texts, allow_empty=True))))
     check_count(count, "count")
     if wordnet is None:
         import nltk.corpus

@@ -6,8 +6,7 @@ what it sees often, so common words get nearly all the weight. The others get a 
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,12 +15,12 @@ from torch import Tensor
 
 from hf_guard.checks import check_texts
 from hf_guard.stats import choice_test
+from hf_guard.watermark.drw.base import Drw
 from hf_guard.watermark.drw.evidence import Outputs, Place, are_labels, words_at
-from hf_guard.watermark.drw.variant import Signal
 from hf_guard.watermark.key import Draws
 from hf_guard.watermark.processor import Tables, lookup
 from hf_guard.watermark.scheme import Finding, SampleSizes
-from hf_guard.watermark.vocabulary import Vocabulary
+from hf_guard.watermark.vocabulary import Vocabulary, numbered
 
 # Model-written.
 _ENGLISH = """. , the of and a in to is was it that for on with as by at from i you he she they we this his her their
@@ -65,7 +64,9 @@ class Effects(NamedTuple):
     no_power: str | None
 
 
-class CommonWords:
+class CommonWords(Drw):
+    """Its report shows no word's effect, which would show that word's secret sign."""
+
     sample_sizes = SampleSizes(own_outputs=300, student=16_000, student_with_reference=8_000)
     student_advice = (
         "A student that learned from labels alone, or from few of your outputs, may not show DRW. Nor does one whose "
@@ -73,33 +74,39 @@ class CommonWords:
     )
     keeps_top_label = True
 
-    def __init__(self, vocabulary: Vocabulary, target: int, common: Sequence[str]) -> None:
-        self._vocabulary, self._target, self._common = vocabulary, target, set(common)
-
     def _weights(self, words: Sequence[str]) -> np.ndarray:
-        return np.array([1.0 if word in self._common else _RARE_WEIGHT * bool(word) for word in words])
+        common = set(self.parameters["words"])
+        return np.array([1.0 if word in common else _RARE_WEIGHT * bool(word) for word in words])
 
-    def signal(self, draws: Draws) -> Signal:
-        words, word_of_token = self._vocabulary.distinct_words
-        signed = torch.tensor(self._weights(words) * signs(draws, words)).float()
-        return _SumOfSigns(Tables(torch.tensor(word_of_token), signed))
+    def tables(self, draws: Draws) -> Tables:
+        index: dict[str, int] = {}
+        word_of_token, words = numbered(self.vocabulary.words, index), list(index)
+        return Tables(torch.tensor(word_of_token), torch.tensor(self._weights(words) * _signs(draws, words)).float())
 
-    def gather(self, outputs: Outputs, reference: Outputs | None) -> Effects:
+    def signal(self, tables: Tables, ids: Tensor) -> tuple[Tensor, Tensor]:
+        word_of_token, signed = tables.on(ids.device)
+        words = lookup(word_of_token, ids).sort(-1).values
+        is_new = words.diff(prepend=torch.full_like(words[..., :1], -1)) != 0
+        terms = signed[words] * is_new
+        length = terms.norm(dim=-1)
+        return torch.tanh(2 * terms.sum(-1) / length.clamp(min=1e-9)), length > 0
+
+    def compare(self, outputs: Outputs, reference: Outputs | None) -> Effects:
         """A ridge regression on the inputs' words, of what the task does not explain."""
-        places, no_power = _telling_places(outputs, reference, self._target)
-        bags = {place: set(words) for place, words in zip(places, words_at(self._vocabulary, places), strict=True)}
+        places, no_power = _telling_places(outputs, reference, self.target)
+        bags = {place: set(words) for place, words in zip(places, words_at(self.vocabulary, places), strict=True)}
         if not (bags := {place: bag for place, bag in bags.items() if bag}):
             return Effects([], np.zeros(0), 0, no_power)
         probabilities = np.array([outputs[place] for place in bags])
         if reference is not None:
-            expected = np.array([reference[place][self._target] for place in bags])
+            expected = np.array([reference[place][self.target] for place in bags])
             task = [expected, special.logit(expected.clip(1e-6, 1 - 1e-6))]
             scales = np.ones(len(bags))
         else:  # the mark leaves the top label alone, unless a label is all there is
-            task = [(probabilities.argmax(1) == self._target) * (not are_labels(outputs))]
+            task = [(probabilities.argmax(1) == self.target) * (not are_labels(outputs))]
             scales = _sureness(probabilities)
         known = np.column_stack([np.ones(len(bags)), *task]) * scales[:, None]
-        response = probabilities[:, self._target] * scales
+        response = probabilities[:, self.target] * scales
         unexplained = np.round(response - known @ np.linalg.lstsq(known, response)[0], 9)
 
         words, shares = self._shares(list(bags.values()))
@@ -121,12 +128,9 @@ class CommonWords:
 
     def test(self, evidence: Effects, draws: Draws) -> Finding:
         """If the outputs owe nothing to the key, each word's sign is a fair coin, whatever its effect is."""
-        positive = signs(draws, evidence.words) > 0
+        positive = _signs(draws, evidence.words) > 0
         z, p_value = choice_test(list(np.outer(evidence.sizes, [-1, 1])), positive.astype(int).tolist())
         return Finding(z, p_value, evidence.outputs, int(np.count_nonzero(evidence.sizes)), evidence.no_power)
-
-    def illustrate(self, evidence: Effects, draws: Draws) -> dict[str, Any]:
-        return {}  # a word's effect would show its secret sign
 
 
 def _telling_places(outputs: Outputs, reference: Outputs | None, target: int) -> tuple[list[Place], str | None]:
@@ -152,18 +156,5 @@ def _sureness(probabilities: np.ndarray) -> np.ndarray:
     return np.sqrt(margins / margins.mean())
 
 
-@dataclass(frozen=True)
-class _SumOfSigns:
-    tables: Tables
-
-    def __call__(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        word_of_token, signed = self.tables.on(ids.device)
-        words = lookup(word_of_token, ids).sort(-1).values
-        is_new = words.diff(prepend=torch.full_like(words[..., :1], -1)) != 0
-        terms = signed[words] * is_new
-        length = terms.norm(dim=-1)
-        return torch.tanh(2 * terms.sum(-1) / length.clamp(min=1e-9)), length > 0
-
-
-def signs(draws: Draws, words: Sequence[str]) -> np.ndarray:
+def _signs(draws: Draws, words: Sequence[str]) -> np.ndarray:
     return np.where(draws.uniform("sign", words) < 0.5, 1.0, -1.0)

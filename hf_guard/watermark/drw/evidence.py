@@ -1,6 +1,6 @@
 """DRW's evidence: the class probabilities that a classifier or a tagger gave."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -82,7 +82,7 @@ def classify(
 ) -> Outputs:
     """A local classifier's or tagger's outputs, or a function's."""
     if not isinstance(model, torch.nn.Module):
-        if not isinstance(model, Callable):  # type: ignore[arg-type]
+        if not callable(model):
             raise TypeError(
                 "A DRW suspect is a local classifier, or a function from inputs to labels or probabilities."
             )
@@ -111,16 +111,6 @@ def classify(
                     outputs |= {(text, own[span]): tag for span, tag in shared}
             bar.update(len(texts))
     return outputs
-
-
-def outputs_to_json(outputs: Outputs, inputs: Sequence[str]) -> list[list[Any]]:
-    """Rows of the input's number, the token's number or null, and the probabilities."""
-    rows = {text: row for row, text in enumerate(inputs)}
-    return [[rows[text], token, values.tolist()] for (text, token), values in outputs.items()]
-
-
-def outputs_from_json(rows: Sequence[Sequence[Any]], inputs: Sequence[str]) -> Outputs:
-    return {(inputs[row], token): np.array(values, dtype=float) for row, token, values in rows}
 
 
 def words_at(vocabulary: Vocabulary, places: Collection[Place]) -> list[list[str]]:

@@ -1,13 +1,13 @@
 """GINSEW's evidence: which pairs of words a model uses more than expected."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_guard.watermark.observations import fresh_observations
-from hf_guard.watermark.predictions import Predictor, numbered, predicted_words
-from hf_guard.watermark.vocabulary import Vocabulary
+from hf_guard.watermark.observations import Observation
+from hf_guard.watermark.predictions import unpack
+from hf_guard.watermark.vocabulary import Vocabulary, numbered
 
 # Chosen on a tuning key that no published figure uses. The dampings stop a few very common pairs and words, whose
 # natural habits are noise here, from drowning the rest.
@@ -27,29 +27,23 @@ class Pairs(NamedTuple):
     expected: np.ndarray
     counts: np.ndarray
     """Per word, the observations that follow it."""
-    of_student: bool = True
+    of_student: bool
 
 
 def count_pairs(
-    vocabulary: Vocabulary,
-    answers: Sequence[str],
-    prompts: Sequence[str],
-    *,
-    suspect: Predictor | None = None,
-    reference: Predictor | None = None,
+    vocabulary: Vocabulary, found: Sequence[Observation], record: Mapping[str, Any], of_student: bool
 ) -> Pairs:
-    """Observed are the words written, or a `suspect`'s probabilities; expected, the `reference`'s probabilities.
+    """Observed are the words written, or the probabilities of the record's `suspect`; expected, its `reference`'s.
 
     Answers are cut by the key's tokenizer, and each model is read at those boundaries of its own tokens that
     coincide, so all three tokenizers may differ.
     """
     index = {"": 0}
     own = numbered(vocabulary.words, index)
-    found = [seen for seen in fresh_observations(vocabulary, answers, prompts) if own[seen.previous]]
     previous = own[np.array([seen.previous for seen in found], dtype=int)]
     written = own[np.array([seen.token for seen in found], dtype=int)][:, None], np.ones((len(found), 1))
-    sides = [predicted_words(suspect, answers, prompts, found, index) if suspect else written]
-    sides += [predicted_words(reference, answers, prompts, found, index)] if reference else []
+    sides = [unpack(record["suspect"], len(found), index) if "suspect" in record else written]
+    sides += [unpack(record["reference"], len(found), index)] if "reference" in record else []
     aligned = np.all([weights.any(1) for _, weights in sides], axis=0)
     codes = [(previous[:, None] * len(index) + words)[aligned].ravel() for words, _ in sides]
     pairs, places = np.unique(np.concatenate(codes), return_inverse=True)
@@ -58,11 +52,11 @@ def count_pairs(
         for rows, (_, weights) in zip(np.split(places, [len(codes[0])]), sides, strict=False)
     ]
     counts = np.bincount(previous[aligned], minlength=len(index))
-    expected = totals[1] if reference else np.zeros(len(pairs))
+    expected = totals[1] if "reference" in record else np.zeros(len(pairs))
     # Only words that occur are kept, since every key that is tested hashes each of them.
     used, renumbered = np.unique(np.divmod(pairs, len(index)), return_inverse=True)
     words, (before, after) = list(index), renumbered.reshape(2, -1)
-    return Pairs([words[row] for row in used], before, after, totals[0], expected, counts[used])
+    return Pairs([words[row] for row in used], before, after, totals[0], expected, counts[used], of_student)
 
 
 def word_gains(pairs: Pairs, signals: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """GINSEW in everything that a model writes."""
 
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -32,7 +33,7 @@ class _AfterTheWarpers(LogitsProcessor):
         return self._mark(input_ids, scores, self._request)
 
 
-class ModelMark:
+class ModelMark(AbstractContextManager["ModelMark"]):
     """The handle that `watermark_model` returns. It holds the key, and its `repr` shows nothing of it."""
 
     def __init__(self, writer: LoadedModel, key: Key) -> None:
@@ -55,25 +56,33 @@ class ModelMark:
             delattr(self._writer, _BUILDS_PROCESSORS)
             self._writer.destroy_cached_continuous_batching_manager()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.remove()
 
 
 def watermark_model(model: LoadedModel, key: Key) -> ModelMark:
-    """Mark all that the model writes from now on: through `generate`, any pipeline over it, or `generate_batch`.
+    """Mark all that a model writes from now on: through `generate`, any pipeline over it, or `generate_batch`.
 
-    The weights and the configs do not change, and `save_pretrained` does not save the mark: call this wherever the
-    model is served, and before you start a continuous batching manager of your own.
+    The mark follows the sampling settings of each call. The weights and the configs do not change, and
+    `save_pretrained` does not save the mark: call this wherever the model is served, and before you start a continuous
+    batching manager of your own. Continuous batching shows the mark only the last token, so there it cannot leave
+    alone the words that came before.
 
     Args:
-        model: A loaded text generator, or a PEFT model around one.
+        model: A loaded text generator, or a PEFT model around one. For a pipeline, its `.model`.
         key: From `WatermarkKey.for_ginsew`.
 
     Returns:
         A handle whose `remove()` ends the marking. It also works in a `with` statement.
+
+    Raises:
+        ValueError: If the model is already marked, or the key was made for another tokenizer.
+
+    Example:
+        >>> key = hf_guard.WatermarkKey.for_ginsew("my-model")
+        >>> inputs = tokenizer("The history of the bicycle", return_tensors="pt")
+        >>> with hf_guard.watermark_model(model, key):
+        ...     output = model.generate(**inputs, do_sample=True, max_new_tokens=20)
     """
     scheme, _ = Ginsew.of(key)
     modules = model.modules() if isinstance(model, torch.nn.Module) else ()

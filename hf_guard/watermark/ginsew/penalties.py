@@ -4,7 +4,7 @@ The mark belongs after them. So they are applied first, and undone once the logi
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,20 +17,16 @@ class PenaltySettings(NamedTuple):
     frequency: float = 0.0
 
 
-class Penalties(NamedTuple):
-    """Both are `[rows, vocabulary]`."""
+class Penalties:
+    """As vLLM defines them: only the repetition penalty counts the prompt."""
 
-    factors: Tensor
-    offsets: Tensor
-
-    @classmethod
-    def of(
-        cls, logits: Tensor, settings: Sequence[PenaltySettings], prompts: Sequence[Tensor], outputs: Sequence[Tensor]
-    ) -> Self:
-        """As vLLM defines them: only the repetition penalty counts the prompt."""
+    def __init__(
+        self, logits: Tensor, settings: Sequence[PenaltySettings], prompts: Sequence[Tensor], outputs: Sequence[Tensor]
+    ) -> None:
         repetition, presence, frequency = torch.tensor(settings, dtype=torch.float32).to(logits.device).split(1, 1)
         asked, written = _counts(prompts, logits), _counts(outputs, logits)
-        return cls(torch.where(asked + written > 0, repetition, 1), presence * (written > 0) + frequency * written)
+        self.factors = torch.where(asked + written > 0, repetition, 1)
+        self.offsets = presence * (written > 0) + frequency * written
 
     def apply(self, logits: Tensor) -> Tensor:
         return torch.where(logits > 0, logits / self.factors, logits * self.factors) - self.offsets

@@ -1,6 +1,5 @@
 """GINSEW under `generate`."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -13,7 +12,7 @@ from hf_guard.watermark.ginsew.marking import SamplerSettings
 from hf_guard.watermark.ginsew.scheme import Ginsew
 from hf_guard.watermark.ginsew.words import RECENT_TOKENS
 from hf_guard.watermark.key import Key
-from hf_guard.watermark.processor import BareProcessor, Caller, check_vocabulary, read_caller
+from hf_guard.watermark.processor import BareProcessor, check_vocabulary, read_caller
 
 # In the order in which `generate` applies them, each with its field of `SamplerSettings`.
 _USUAL_WARPERS = {
@@ -52,21 +51,26 @@ class UniformMarker:
 
 
 class GINSEWLogitsProcessor(BareProcessor):
-    """Marks generated text so that a model trained on it can be recognised.
+    """Marks one call of `generate` with GINSEW, so that a model trained on the text can be recognised.
 
     It follows the sampling settings of the `generate` that calls it, and sampling is exact: averaged over keys, it is
     unmarked sampling. Under top-p or min-p it draws the token itself, so `output_scores` shows only that one.
-    `watermark_model` marks alike, and keeps the scores. Put it last among your own processors.
+    `watermark_model` marks alike, and keeps the scores.
+
+    Put it last among your own processors. Before another one, or under sampled beams, it cannot draw the token, and
+    moves less probability. `generate_batch` and the paged cache ignore `logits_processor=`: use `watermark_model`.
 
     Args:
         key: From `WatermarkKey.for_ginsew`.
-        top_k: Only for a decoding loop of your own: what that loop applies afterwards. 0 keeps every token.
-        temperature: Likewise.
-        top_p: Likewise.
-        min_p: Likewise.
+        top_k: Only for a decoding loop of your own: the top-k that it applies afterwards. 0 keeps every token.
+        temperature: Likewise, that loop's temperature.
+        top_p: Likewise, its top-p.
+        min_p: Likewise, its min-p.
 
     Example:
-        model.generate(**inputs, do_sample=True, logits_processor=GINSEWLogitsProcessor(key))
+        >>> processor = hf_guard.GINSEWLogitsProcessor(hf_guard.WatermarkKey.for_ginsew("my-model"))
+        >>> inputs = tokenizer("The history of the bicycle", return_tensors="pt")
+        >>> output = model.generate(**inputs, do_sample=True, max_new_tokens=20, logits_processor=processor)
     """
 
     def __init__(
@@ -99,36 +103,24 @@ class GINSEWLogitsProcessor(BareProcessor):
         if caller.is_drafting or input_ids.shape[1] == 0:
             return scores
         check_vocabulary(self._vocabulary, scores.shape[1], caller.model)
-        request = self._request(caller)
-        if request.is_last and not _are_usual(caller.later):
-            return self._after_any_warpers(input_ids, scores, caller.later)
-        return self._mark(input_ids, scores, request)
-
-    def _request(self, caller: Caller) -> Request:
         later = [one for one in caller.later if not isinstance(one, transformers.LogitNormalization)]
-        if caller.do_sample is None and not later:
+        request, kinds = self._request(later, caller.do_sample), [type(one) for one in later]
+        settings_say_all = kinds == [kind for kind in _USUAL_WARPERS if kind in kinds]
+        if settings_say_all or not request.is_last:
+            return self._mark(input_ids, scores, request)
+        # Other warpers are run here, and so twice. One token that is drawn passes through them all.
+        for warper in caller.later:
+            scores = warper(input_ids, scores)
+        drawn = torch.multinomial(self._mark(input_ids, scores, Request()).float().softmax(-1), 1)
+        return torch.full_like(scores, -torch.inf).scatter_(1, drawn, 0.0)
+
+    def _request(self, later: list[Any], do_sample: bool | None) -> Request:
+        if do_sample is None and not later:
             return Request(self._own_loop)
-        named: dict[str, Any] = {
-            name: getattr(one, name) for one in later if (name := _USUAL_WARPERS.get(type(one))) is not None
-        }
-        if caller.do_sample is False or named.get("top_k") == 1:
+        named = {name: getattr(one, name) for one in later if (name := _USUAL_WARPERS.get(type(one)))}
+        if do_sample is False or named.get("top_k") == 1:
             return Request.greedy()
         # Another processor may ban the token that was drawn, and beams need more than one.
         is_last = all(type(one) in (*_USUAL_WARPERS, *_OTHER_WARPERS) for one in later)
         has_beams = any(getattr(one, "min_tokens_to_keep", 1) > 1 for one in later)
         return Request(SamplerSettings(**named), is_last=is_last and not has_beams)
-
-    def _after_any_warpers(
-        self, input_ids: Tensor, scores: Tensor, warpers: Sequence[Callable[[Tensor, Tensor], Tensor]]
-    ) -> Tensor:
-        """Slower, since they then run twice. One token that is drawn passes through them all."""
-        for warper in warpers:
-            scores = warper(input_ids, scores)
-        drawn = torch.multinomial(self._mark(input_ids, scores, Request()).float().softmax(-1), 1)
-        return torch.full_like(scores, -torch.inf).scatter_(1, drawn, 0.0)
-
-
-def _are_usual(later: Sequence[object]) -> bool:
-    """Whether `SamplerSettings` says all that they do."""
-    kinds = [type(one) for one in later if not isinstance(one, transformers.LogitNormalization)]
-    return kinds == [kind for kind in _USUAL_WARPERS if kind in kinds]

@@ -12,15 +12,19 @@ from transformers import GenerationConfig
 from hf_guard.aliases import LocalModelLike
 from hf_guard.backends.local.loading import is_name
 from hf_guard.checks import check_choice
+from hf_guard.files import digest
 from hf_guard.stats import sign_flip_test
 from hf_guard.watermark.ginsew.evidence import Pairs, count_pairs, word_gains
 from hf_guard.watermark.ginsew.word_use import WordUse, count_stems, word_use
 from hf_guard.watermark.ginsew.words import TokenRules, shipped_words_left_alone, stem, token_rules
 from hf_guard.watermark.key import Draws
-from hf_guard.watermark.scheme import Beside, Finding, SampleSizes, TextLengths, TextScheme
+from hf_guard.watermark.observations import Observation, fresh_observations
+from hf_guard.watermark.scheme import Finding, Probe, ProbeResult, SampleSizes, TextLengths, TextScheme, best_of
 from hf_guard.watermark.sinusoid import periodogram, sinusoid
 from hf_guard.watermark.vocabulary import Vocabulary
 
+FEWEST_UNMARKED_WORDS = 5000
+"""As in some 400 short answers. Fewer say little of rare words, yet would shrink the sample that a verdict asks for."""
 # The papers' 16 gives cos(f g) a non-zero mean; the nearest multiple of pi does not.
 _FREQUENCIES = {"layered": 5 * math.pi, "unbiased": 5 * math.pi, "published": 16.0}
 # Chosen on a tuning key that no published figure uses. Below 1, so that no key forbids a word.
@@ -74,17 +78,6 @@ class Ginsew(TextScheme):
     def rules(self) -> TokenRules:
         return token_rules(self.vocabulary, tuple(self.parameters.left_alone))
 
-    @staticmethod
-    def fit(model: LocalModelLike, vocabulary: Vocabulary, *, variant: str = "layered") -> dict[str, Any]:
-        check_choice(variant, "variant", _FREQUENCIES)
-        shared = {"variant": variant, "frequency": _FREQUENCIES[variant]}
-        if variant == "layered":
-            strengths = {"word_strengths": list(_WORD_STRENGTHS), "context_strength": _CONTEXT_STRENGTH}
-            return shared | strengths | {"left_alone": shipped_words_left_alone()}
-        if variant == "published":
-            return shared | {"epsilon": 0.2}
-        return shared | _sampling_defaults(model)
-
     def groups(self, draws: Draws, words: Sequence[str]) -> np.ndarray:
         """+1 for G1 and -1 for G2. Our variants give 0 to "", so the mark never moves the end of a text."""
         signs = np.where(draws.uniform("group", words) < 0.5, 1.0, -1.0)
@@ -110,30 +103,36 @@ class Ginsew(TextScheme):
         stems = [rules.stems[index] for index in rules.stem_ids[tokens].tolist()]
         return np.concatenate([self.word_signs(draws, stems), groups]), np.sign(signals)
 
-    def count_unmarked(self, answers: Sequence[str]) -> dict[str, int]:
-        return count_stems(self.vocabulary, self.rules, answers, [""] * len(answers))
+    def probe(self, probe: Probe) -> ProbeResult:
+        """Of the unmarked answers, the record holds only the counts of words."""
+        record, facts, remarks = super().probe(probe)
+        if (unmarked := probe.unmarked_answers) is not None:
+            counts = count_stems(self.vocabulary, self.rules, unmarked, [""] * len(unmarked))
+            if sum(counts.values()) >= FEWEST_UNMARKED_WORDS:
+                record["unmarked_counts"], facts["unmarked_sha256"] = counts, digest(unmarked)
+            else:
+                remarks.append("The unmarked answers were too few to help, and were left out. Give a thousand or more.")
+        return record, facts, remarks
 
-    def gather(self, answers: Sequence[str], prompts: Sequence[str], beside: Beside) -> Evidence:
-        pairs = count_pairs(self.vocabulary, answers, prompts, suspect=beside.suspect, reference=beside.reference)
+    def observe(self, answers: Sequence[str], prompts: Sequence[str]) -> list[Observation]:
+        words = self.vocabulary.words
+        return [seen for seen in fresh_observations(self.vocabulary, answers, prompts) if words[seen.previous]]
+
+    def gather(self, record: Mapping[str, Any], prompts: Sequence[str], *, of_student: bool = True) -> Evidence:
+        pairs = count_pairs(self.vocabulary, self.observe(record["answers"], prompts), record, of_student)
         if not self.is_layered:
             return Evidence(pairs)
-        counts = count_stems(self.vocabulary, self.rules, answers, prompts)
-        predicted = _expected_stems(pairs) if pairs.expected.any() else None
-        use = word_use(self.vocabulary, self.rules, counts, beside.unmarked_counts, predicted)
+        counts = count_stems(self.vocabulary, self.rules, record["answers"], prompts)
+        use = word_use(self.vocabulary, self.rules, counts, record.get("unmarked_counts"), _expected_stems(pairs))
         movable_words = {self.vocabulary.words[token] for token in np.flatnonzero(self.rules.is_movable)}
-        is_movable = np.array([word in movable_words for word in pairs.words], dtype=bool)
-        return Evidence(pairs, use, is_movable)
-
-    def gather_own(self, answers: Sequence[str], prompts: Sequence[str]) -> Evidence:
-        evidence = self.gather(answers, prompts, Beside())
-        return evidence._replace(pairs=evidence.pairs._replace(of_student=False))
+        return Evidence(pairs, use, np.array([word in movable_words for word in pairs.words], dtype=bool))
 
     def test(self, evidence: Evidence, draws: Draws) -> Finding:
         """Each term's sign is one draw of the key: a fair coin, if the answers owe nothing to it.
 
         The layered variant tests all its layers' sum. It falls back on the context layer alone, which is left where a
         thief evens out word counts, and on the unbiased variant's test, which finds what that variant marked under
-        the same secret. Each has a fixed share of the p-value, so the smallest is still a bound (Bonferroni).
+        the same secret.
         """
         pairs = evidence.pairs
         in_context = self._context_terms(pairs, draws)
@@ -144,11 +143,7 @@ class Ginsew(TextScheme):
         weight = _CONTEXT_WEIGHT_IN_STUDENT if pairs.of_student else _CONTEXT_WEIGHT
         of_all_layers = np.concatenate([_unit(of_words), weight * _unit(of_movable)])
         tests = [(of_all_layers, 1 - 2 * _FALLBACK_SHARE), (of_movable, _FALLBACK_SHARE), (in_context, _FALLBACK_SHARE)]
-        found = []
-        for terms, share in tests:
-            z, p_value = sign_flip_test(terms)
-            found.append((z, min(1.0, p_value / share)))
-        z, p_value = min(found, key=lambda test: test[1])
+        z, p_value = best_of((sign_flip_test(terms), share) for terms, share in tests)
         observations = round(pairs.observed[evidence.is_movable[pairs.following]].sum())  # code or figures have few
         return Finding(z, p_value, observations, len(evidence.word_use.stems))
 
@@ -189,17 +184,26 @@ def _unit(terms: np.ndarray) -> np.ndarray:
 
 
 def _expected_stems(pairs: Pairs) -> dict[str, float]:
-    """How often the reference model would have written each stem."""
+    """How often the reference model would have written each stem. With no reference, it is empty."""
     totals: dict[str, float] = defaultdict(float)
     for word, count in zip(pairs.words, np.bincount(pairs.following, pairs.expected, len(pairs.words)), strict=True):
-        totals[stem(word)] += count
+        if count:
+            totals[stem(word)] += count
     return totals
 
 
-def _sampling_defaults(model: LocalModelLike) -> dict[str, Any]:
+def fit_ginsew(model: LocalModelLike, variant: str) -> dict[str, Any]:
+    """A new key's parameters."""
+    check_choice(variant, "variant", _FREQUENCIES)
+    shared = {"variant": variant, "frequency": _FREQUENCIES[variant]}
+    if variant == "layered":
+        strengths = {"word_strengths": list(_WORD_STRENGTHS), "context_strength": _CONTEXT_STRENGTH}
+        return shared | strengths | {"left_alone": shipped_words_left_alone()}
+    if variant == "published":
+        return shared | {"epsilon": 0.2}
     config = getattr(model, "generation_config", None)
     if is_name(model):
         with suppress(OSError):  # many models ship no generation config
             config = GenerationConfig.from_pretrained(model)
     top_k, temperature = getattr(config, "top_k", None), getattr(config, "temperature", None)
-    return {"top_k": 50 if top_k is None else top_k, "temperature": temperature or 1.0}
+    return shared | {"top_k": 50 if top_k is None else top_k, "temperature": temperature or 1.0}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_guard.watermark.vocabulary import Vocabulary
+from hf_guard.watermark.vocabulary import Vocabulary, numbered
 
 RECENT_TOKENS = 128
 """The layered mark leaves alone a word that stands among the last so many tokens, the prompt's too.
@@ -60,7 +60,7 @@ def _is_plain_word(text: str) -> bool:
 @lru_cache(maxsize=4)
 def token_rules(vocabulary: Vocabulary, left_alone: tuple[str, ...]) -> TokenRules:
     numbers: dict[str, int] = {}
-    stem_ids = np.array([numbers.setdefault(stem(word), len(numbers)) for word in vocabulary.words])
+    stem_ids = numbered(map(stem, vocabulary.words), numbers)
     fixed_stems = [numbers[own] for own in map(stem, left_alone) if own in numbers]
     texts, fillers = vocabulary.spaced_texts(), {",", *(f" {word}" for word in _FILLERS)}
     is_movable = np.array([_is_plain_word(text) for text in texts]) & ~np.isin(stem_ids, fixed_stems)
