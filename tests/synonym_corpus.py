@@ -35,5 +35,5 @@ def fitted(kind="bytes", order=1, shift=0):
 @cache
 def _fitted(kind, order, shift):
     tokenizer = tiny.train_tokenizer(corpus(0, 100) + tiny.paragraphs()[:1], kind)
-    options = {"tokenizer": tokenizer, "secret": "test", "synonyms": SYNONYMS, "order": order, "time_limit": 1}
+    options = {"tokenizer": tokenizer, "secret": "test", "synonyms": SYNONYMS, "order": order, "time_limit": 30}
     return WatermarkKey.for_cater(None, corpus(0, 400), shift=shift, **options), tokenizer

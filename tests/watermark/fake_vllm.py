@@ -76,16 +76,19 @@ def penalised(logits, requests):
 
 
 def sampled(logits, request):
-    """The distribution that vLLM samples one row from: temperature, then min-p, top-k and top-p."""
+    """The distribution that vLLM samples a row from, or each of several: temperature, then min-p, top-k and top-p."""
     if request.temperature == 0:
-        return torch.nn.functional.one_hot(logits.argmax(), len(logits)).double()
+        return torch.nn.functional.one_hot(logits.argmax(-1), logits.shape[-1]).double()
     p = (logits.double() / request.temperature).softmax(-1)
-    p[p < request.min_p * p.max()] = 0
-    if 0 < request.top_k < len(p):
-        p[p < p.topk(request.top_k).values[-1]] = 0
-    rising, order = (p / p.sum()).sort()
-    p[order[:-1][rising.cumsum(0)[:-1] <= 1 - request.top_p]] = 0
-    return p / p.sum()
+    p[p < request.min_p * p.amax(-1, keepdim=True)] = 0
+    if 0 < request.top_k < p.shape[-1]:
+        p[p < p.topk(request.top_k).values[..., -1:]] = 0
+    if request.top_p < 1:
+        rising, order = (p / p.sum(-1, keepdim=True)).sort()
+        is_cut = rising.cumsum(-1) <= 1 - request.top_p
+        is_cut[..., -1] = False
+        p[is_cut.scatter(-1, order, is_cut)] = 0
+    return p / p.sum(-1, keepdim=True)
 
 
 class OlderRunner:

@@ -1,6 +1,8 @@
 """The guarantee, in every way of serving, on random keys, logits and settings. The samplers are not ours."""
 
 import random
+from functools import partial
+from unittest import mock
 
 import fake_vllm
 import pytest
@@ -14,7 +16,7 @@ from hf_guard import GINSEWLogitsProcessor, WatermarkKey, watermark_model
 KEY = WatermarkKey.for_ginsew(None, tokenizer=tiny.tokenizer(), secret="test", variant="layered")
 WORDS = movable_words(KEY)
 FILLERS = tiny.tokenizer()(", a and of in").input_ids
-ROWS, DRAWS = 24, 64
+ROWS = 24
 PROMPTS = torch.tensor(WORDS[:ROWS])[:, None]
 SEEDS = pytest.mark.parametrize("seed", range(6))
 assert [words(KEY)[token] for token in FILLERS] == [",", "a", "and", "of", "in"]
@@ -37,6 +39,12 @@ def case(seed):
         rivals = draw.sample(WORDS[ROWS:], draw.randint(2, 6)) + draw.sample(FILLERS, draw.randint(0, 2))
         row[rivals] = draw.uniform(0.1, 1) * torch.randn(len(rivals), generator=generator)
     return KEY.with_secret(str(seed)), settings, logits
+
+
+def uniforms(settings):
+    """An even grid of random numbers to average over, where the mark draws the token itself, and its precision."""
+    count = 64 if settings.keys() & {"top_p", "min_p"} else 1
+    return [(number + 0.5) / count for number in range(count)], 1 / count if count > 1 else 1e-5
 
 
 def check_sampling(plain, marked, tolerance=1e-5):
@@ -76,6 +84,7 @@ def generated(model, **options):
     return model.generate(PROMPTS, **options).scores[0].softmax(-1)
 
 
+@mock.patch("gc.collect", int)  # transformers' call of it takes longer than all else
 def batched(model, **options):
     batching = ContinuousBatchingConfig(num_blocks=64, max_batch_tokens=64)
     config = GenerationConfig(**options, max_new_tokens=1, eos_token_id=0, pad_token_id=0)
@@ -97,13 +106,13 @@ def serve(request, monkeypatch, tmp_path, model_folder):
 
 @SEEDS
 def test_sampling_with_the_processor(seed, monkeypatch):
-    """It may draw the token itself, so the result is averaged over an even grid of its random numbers."""
     key, settings, logits = case(seed)
     model, processor, marked = giving(logits), GINSEWLogitsProcessor(key), []
-    for number in range(DRAWS):
-        monkeypatch.setattr(torch, "rand", lambda *size, at=number, **_: torch.full(size, (at + 0.5) / DRAWS))
+    grid, tolerance = uniforms(settings)
+    for uniform in grid:
+        monkeypatch.setattr(torch, "rand", lambda *size, at=uniform, **_: torch.full(size, at))
         marked.append(generated(model, logits_processor=processor, **settings))
-    check_sampling(generated(model, **settings), torch.stack(marked).mean(0), 1 / DRAWS)
+    check_sampling(generated(model, **settings), torch.stack(marked).mean(0), tolerance)
 
 
 @SEEDS
@@ -143,16 +152,14 @@ def test_sampling_under_vllm(seed, serve, monkeypatch):
     server, marked = serve(key), torch.zeros(logits.shape, dtype=torch.float64)
     requests = [fake_vllm.Request(prompt, **settings) for prompt in PROMPTS.tolist()]
 
-    def sampled(rows):
-        return torch.stack([fake_vllm.sampled(row, requests[0]) for row in rows])
-
-    for number in range(DRAWS):
-        uniform = (number + 0.5) / DRAWS
+    sampled = partial(fake_vllm.sampled, request=requests[0])
+    grid, tolerance = uniforms(settings)
+    for uniform in grid:
         monkeypatch.setitem(
             type(server.processor).apply.__globals__, "seeded_uniforms", lambda own, _, at=uniform: own * 0 + at
         )
-        marked += sampled(server.step(requests, logits)) / DRAWS
-    check_sampling(sampled(logits), marked, 1 / DRAWS)
+        marked += sampled(server.step(requests, logits)) / len(grid)
+    check_sampling(sampled(logits), marked, tolerance)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -77,11 +77,12 @@ def test_more_customers_than_tables_each_get_their_own_mark_in_the_memory_taken_
 
     at_start, running, draw = memory(), [], random.Random(0)
     assert sum(size for _, size in at_start) == 2 * (tiny.VOCABULARY + 1) * (3 + 1)
+    alone = [GINSEWLogitsProcessor(KEY.for_customer(number), top_k=50) for number in range(7)]
     for step in range(40):
         running = [*running[-2:], Request([draw.choice(WORDS)], top_k=50, extra_args=as_customer(draw.randrange(7)))]
         logits = random_logits(len(running), step)
         for request, row, marked in zip(running, logits, server.step(running, logits), strict=True):
-            own = GINSEWLogitsProcessor(KEY.for_customer(request.extra_args["hf_guard_customer"]), top_k=50)
+            own = alone[request.extra_args["hf_guard_customer"]]
             torch.testing.assert_close(marked, own(torch.tensor([request.prompt]), row[None])[0])
     assert memory() == at_start
 

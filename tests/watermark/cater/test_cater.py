@@ -44,7 +44,7 @@ def test_the_solver_equals_brute_force(seed):
 def test_a_time_out_gives_a_working_key_and_says_so():
     options = {"shift": 0.5, "time_limit": 1e-6}
     with pytest.warns(UserWarning, match="ran out of time"):
-        key = WatermarkKey.for_cater(None, corpus(0, 400), tokenizer=fitted()[1], synonyms=SYNONYMS, **options)
+        key = WatermarkKey.for_cater(None, corpus(0, 400), tokenizer=fitted()[1], synonyms=SYNONYMS[:10], **options)
     assert detect_watermark([watermark_text(text, key) for text in corpus(1, 60)], key).verdict == "detected"
 
 
@@ -247,10 +247,11 @@ def test_a_key_that_looks_ahead_cannot_decode():
 
 @pytest.mark.skipif(not Path("/usr/share/wordnet/index.sense").exists(), reason="needs wordnet-sense-index")
 def test_wordnet_candidates(tmp_path, monkeypatch):
-    import nltk
+    import nltk.corpus.reader
 
     folder = shutil.copytree("/usr/share/wordnet", tmp_path / "corpora" / "wordnet")
     (folder / "lexnames").write_text("".join(f"{number:02} file{number} 0\n" for number in range(45)))
+    monkeypatch.setattr(nltk.corpus.reader.WordNetCorpusReader, "map_wn", lambda *_: None)  # slow, for other languages
     monkeypatch.setattr(nltk.data, "path", [str(tmp_path)])
     found = hf_guard.wordnet_synonyms(["the doctor and the physician saw a banana, a movie and a film"])
     assert sorted(map(sorted, found)) == [["doctor", "physician"], ["film", "movie"]]

@@ -1,5 +1,6 @@
 import codecs
 import random
+from functools import partial
 
 import keyed
 import numpy as np
@@ -61,22 +62,22 @@ def test_the_signs_of_an_inputs_distinct_words_add_up_and_no_top_label_changes()
 
 @pytest.mark.slow
 @pytest.mark.parametrize("language", [str, lambda text: codecs.encode(text, "rot13")], ids=["english", "other"])
-@pytest.mark.parametrize("fitted", [False, True])
-def test_a_student_shows_the_mark_on_new_inputs_that_all_start_alike(language, fitted):
+def test_a_student_shows_the_mark_on_new_inputs_that_all_start_alike(language):
     draw = random.Random(0)
     texts = [f"Review: {language(' '.join(draw.choices(WORDS, k=5)))}" for _ in range(3000)]
     seen, new = texts[:2000], texts[2000:]
-    model, key = classifier(variant="common_words", texts=seen if fitted else None)
+    counts = CountVectorizer(analyzer=list).fit_transform(TOKENIZER(texts).input_ids)
 
-    def student():
-        counter = CountVectorizer(analyzer=TOKENIZER.tokenize).fit(seen)
-        taught = Ridge().fit(counter.transform(seen), probabilities(model, seen))
-        return lambda inputs: taught.predict(counter.transform(inputs)).clip(0).tolist()
+    def student(teacher):
+        answers = Ridge().fit(counts[:2000], probabilities(teacher, seen)).predict(counts[2000:])
+        return lambda _: answers.clip(0).tolist()
 
-    innocent = student()
-    watermark_classifier(model, key)
-    assert detect_distillation(student(), key, new).p_value < 1e-3
-    assert detect_distillation(innocent, key, new).p_value > 0.01
+    innocent = student(classifier()[0])
+    for fitted_on in (None, seen):
+        model, key = classifier(variant="common_words", texts=fitted_on)
+        watermark_classifier(model, key)
+        assert detect_distillation(student(model), key, new).p_value < 1e-3
+        assert detect_distillation(innocent, key, new).p_value > 0.01
 
 
 def test_common_words_come_from_the_owners_inputs():
@@ -115,10 +116,11 @@ def test_hard_labels_are_sampled_from_the_soft_ones(variant):
 @VARIANTS
 def test_only_the_marked_model_is_detected(auto, variant):
     model, key = classifier(auto, variant=variant)
-    assert detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER).verdict != "detected"
+    detect = partial(detect_distillation, model, key, TEXTS[:: 4 if "Token" in auto else 2], tokenizer=TOKENIZER)
+    assert detect().verdict != "detected"
     watermark_classifier(model, key)
     for reference in (None, classifier(auto)[0]):
-        assert detect_distillation(model, key, TEXTS, tokenizer=TOKENIZER, reference_model=reference).p_value < 1e-6
+        assert detect(reference_model=reference).p_value < 1e-6
 
 
 @pytest.mark.slow

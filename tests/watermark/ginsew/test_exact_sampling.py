@@ -6,7 +6,7 @@ import pytest
 import tiny
 import torch
 import transformers
-from keyed import movable_words
+from keyed import movable_words, words
 from transformers import LogitsProcessorList
 
 from hf_guard import GINSEWLogitsProcessor, WatermarkKey
@@ -84,10 +84,11 @@ def test_tokens_that_tie_at_the_cut_are_kept_as_transformers_keeps_them(settings
 
 @pytest.mark.parametrize("variant", ["layered", "unbiased"])
 def test_over_keys_the_processor_averages_to_unmarked_sampling(variant):
-    key = WatermarkKey.for_ginsew(None, tokenizer=tiny.tokenizer(), variant=variant)
-    scores, settings = torch.full((8, tiny.VOCABULARY), -30.0), SamplerSettings(0.7, 10)
-    scores[:, WORDS[20:40]] = logits(8, 20) / 4
-    before, ids = scores.clone(), torch.tensor(WORDS[:8])[:, None]
+    small = tiny.train_tokenizer([" ".join(words(KEY)[token] for token in WORDS[:30])], "pieces")  # each key hashes all
+    key = WatermarkKey.for_ginsew(None, tokenizer=small, variant=variant)
+    scores, settings, own_words = torch.full((8, len(small)), -30.0), SamplerSettings(0.7, 10), movable_words(key)
+    scores[:, own_words[8:28]] = logits(8, 20) / 4
+    before, ids = scores.clone(), torch.tensor(own_words[:8])[:, None]
     lists = (
         LogitsProcessorList([GINSEWLogitsProcessor(key.with_secret(str(n))), *warpers(settings)]) for n in range(400)
     )

@@ -45,7 +45,9 @@ def test_generate_and_a_pipeline_are_marked_until_the_mark_is_removed(model):
     assert not is_marked(generated(model)) and not is_marked(piped())
 
 
-def test_generate_batch_is_marked_with_a_config_of_its_own(model):
+def test_generate_batch_is_marked_with_a_config_of_its_own(model, monkeypatch):
+    monkeypatch.setattr("gc.collect", int)  # transformers' call of it takes longer than all else
+
     def batched():
         batching = ContinuousBatchingConfig(num_blocks=64, max_batch_tokens=64)
         config = GenerationConfig(**SAMPLING, eos_token_id=0, pad_token_id=0)

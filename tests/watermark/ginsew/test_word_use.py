@@ -1,6 +1,7 @@
 """The layered test, on writers that are made up so that it is known what they learned."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ IDS = movable_words(KEY)
 HABITS = 1.5 * torch.randn(len(IDS), generator=torch.Generator().manual_seed(0))
 
 
+@cache
 def answers(key, seed=0, count=150):
     """From a model that likes some words far more than others."""
     torch.manual_seed(seed)
