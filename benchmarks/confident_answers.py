@@ -20,7 +20,7 @@ from students import TOP_K, load_teacher, sample
 from hf_guard import GINSEWLogitsProcessor
 from hf_guard.watermark.ginsew.marking import CONFIDENT, Layer, shifted
 from hf_guard.watermark.ginsew.scheme import Ginsew
-from hf_guard.watermark.ginsew.word_use import word_use
+from hf_guard.watermark.ginsew.word_use import count_stems, word_use
 from hf_guard.watermark.ginsew.words import RECENT_TOKENS, token_rules
 
 KEYS, KEYS_FOR_SIGNAL, ANSWERS = 200, 10, 300
@@ -153,7 +153,9 @@ def signal(steps, probabilities, key, unmarked_counts):
 def run():
     model, tokenizer = load_teacher(chat.TEACHER)
     (asked, is_right), written = facts(model, tokenizer), prose(model, tokenizer)
-    unmarked_counts, marks, signals = SCHEME.count_unmarked(chat.unmarked()), defaultdict(list), defaultdict(list)
+    unmarked = chat.unmarked()
+    unmarked_counts = count_stems(SCHEME.vocabulary, SCHEME.rules, unmarked, [""] * len(unmarked))
+    marks, signals = defaultdict(list), defaultdict(list)
     for number in range(KEYS):
         key = KEY.with_secret(f"one-word facts {number}")
         drawn = drawn_for(asked, key)
