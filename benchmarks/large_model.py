@@ -3,7 +3,7 @@
 wikimia ROWS SCRIPT    WikiMIA's length32.jsonl on pythia-1.4b, by us and by run.py of zjysteven/mink-plus-plus
 memory TEXT            the peak memory of `hf-guard audit` on the first 600 words of a text, such as GPL-3
 known LICENCES PEPS    pythia-1.4b's verdicts on texts that it trained on, and on texts from after its data ends
-decop PEPS             DE-COP on SmolLM2-1.7B-Instruct, with its own paraphrases of famous PEPs and of new ones
+decop PEPS             DE-COP on SmolLM2-1.7B-Instruct, with famous PEPs and new ones, as of their commit ba4deeb79
 
 LICENCES is the folder docs of aboutcode-org/scancode-licensedb, and PEPS the folder peps of python/peps.
 """
@@ -29,7 +29,8 @@ from huggingface_hub import hf_hub_download
 from sklearn.metrics import roc_curve
 from transformers import AutoModelForCausalLM
 
-from hf_guard import detect_training_data, evaluate_membership, load_result, paraphrase, score_decop, score_membership
+from hf_guard import detect_training_data, evaluate_membership, load_result, score_decop, score_membership
+from hf_guard.files import digest
 from hf_guard.membership.passages import spread
 from hf_guard.membership.verdict.copies import copies
 from hf_guard.prose import sentence_spans
@@ -164,23 +165,21 @@ def plain_sentences(text):
     return [one for one in sentences if re.fullmatch(r"[A-Z][a-zA-Z,' -]+\.", one) and 15 <= len(one.split()) <= 25]
 
 
-def decop(folder):
-    model = AutoModelForCausalLM.from_pretrained(SMOLLM, dtype=QUICK)
+def passages(folder):
+    """The famous PEPs' titles, and each passage with its title."""
     famous, later = peps(folder)
     sentences = {name: plain_sentences(text) for name, text in (famous | later).items()}
     new = random.Random(1).sample([name for name in later if len(sentences[name]) >= 3 * PASSAGES], len(famous))
-    options = {name: [] for name in [*famous, *new]}
+    return list(famous), {text: name for name in [*famous, *new] for text in spread(sentences[name], PASSAGES)}
 
-    # A passage that gets no three usable paraphrases is replaced by a spare one.
-    spare = {name: spread(sentences[name], PASSAGES) + sentences[name] for name in options}
-    spare = {name: list(dict.fromkeys(own)) for name, own in spare.items()}
-    for turn in range(4):
-        todo = [(name, spare[name].pop(0)) for name, own in options.items() for _ in spare[name][: PASSAGES - len(own)]]
-        write = partial(paraphrase, model, [text for _, text in todo], seed=turn) if todo else list
-        for (name, text), others in zip(todo, saved(f"answers/paraphrases-{turn}", write, show=False), strict=True):
-            options[name] += [(text, others)] if len(others) == 3 else []
 
-    titles, texts, others = zip(*((name, *one) for name, own in options.items() for one in own), strict=True)
+def decop(folder):
+    famous, title_of = passages(folder)
+    lines = Path(__file__).with_name("pep_paraphrases.txt").read_text(encoding="utf-8").splitlines()
+    written = {key: own for key, *own in (line.split(" | ") for line in lines if not line.startswith("#"))}
+    texts, titles = list(title_of), list(title_of.values())
+    others, options = [written[digest([text])[:6]] for text in texts], dict.fromkeys(titles)
+    model = AutoModelForCausalLM.from_pretrained(SMOLLM, dtype=QUICK)
     result = score_decop(model, texts, others, title=titles, permutations=4, cache_dir=RESULTS / "answers")
     means = [np.mean([s for s, title in zip(result.scores, titles, strict=True) if title == name]) for name in options]
     return roc_figures(means, [name in famous for name in options]) | {
