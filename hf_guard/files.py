@@ -34,7 +34,6 @@ DEFAULT_CACHE_DIR = Path(os.environ.get("HF_GUARD_CACHE", "~/.cache/hf_guard"))
 
 _NEVER_REPLACED = ("canaries", "evidence", "key", "secrets")
 _ENVELOPE_START = re.compile(rb'\s*\{\s*"format":\s*"hf_guard\.(\w+)"')
-_PARTIAL_NAME = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
 _SECONDS_TO_LOCK = 60
 
 
@@ -59,18 +58,21 @@ def digest(texts: Iterable[Any]) -> str:
 def read_text(path: Path, *, exact: bool = False) -> str:
     """UTF-8. Unless `exact`, a byte-order mark is dropped and every line ends in a line feed."""
     check_size(path)
-    try:
-        with path.open(encoding="utf-8" if exact else "utf-8-sig", newline="" if exact else None) as file:
-            text = file.read()
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise not_utf_8(path)
-    return text
+    encoding, newline = ("utf-8", "") if exact else ("utf-8-sig", None)
+    with suppress(UnicodeDecodeError), path.open(encoding=encoding, newline=newline) as file:
+        if "\0" not in (text := file.read()):
+            return text
+    raise not_utf_8(path)
+
+
+def start_of(path: Path) -> bytes:
+    """Enough of a file to tell what it is."""
+    with path.open("rb") as file:
+        return file.read(1000)
 
 
 def not_utf_8(path: Path) -> ValueError:
-    return ValueError(f"{path} is not UTF-8 text, or holds NUL characters. Save it again with the encoding UTF-8.")
+    return ValueError(f"{path} is binary, holds NUL characters or is not UTF-8 text. Save it as text, in UTF-8.")
 
 
 def check_writable(
@@ -111,12 +113,9 @@ def _check_terms(path: Path, terms: _Terms) -> None:
         found = _kind_of_output(path)
         if found in _NEVER_REPLACED:
             raise FileExistsError(f"{path} is an hf_guard {found} file, and will not be replaced. Use another name.")
-        is_earlier_output = found is not None and found == kind
-        if not is_earlier_output and not replace:
-            fix = "delete it first" if replace is None else "add --replace"
-            raise FileExistsError(
-                f"{path} exists, and is not a {kind or 'saved'} file as hf_guard wrote it. Use another name, or {fix}."
-            )
+        if not replace and (found is None or found != kind):
+            fix = f"Use another name, or {'delete it first' if replace is None else 'add --replace'}."
+            raise FileExistsError(f"{path} exists, and is not a {kind or 'saved'} file as hf_guard wrote it. {fix}")
     nearest_folder = next(folder for folder in path.absolute().parents if folder.exists())
     try:
         tempfile.TemporaryFile(dir=nearest_folder).close()
@@ -133,52 +132,33 @@ def _is_among(path: Path, inputs: Iterable[PathLike | None]) -> bool:
 
 def _kind_of_output(path: Path) -> str | None:
     """What hf_guard saved here, or `None` for anybody else's file."""
-    with path.open("rb") as file:
-        start = file.read(1000)
     if kind := kind_of(path):
         return kind
     with suppress(OSError):
         return _receipt(path).read_text(encoding="utf-8")
-    is_report = start.startswith(b"<!doctype html>") and b".hf-guard" in start
-    return "report" if is_report else None
-
-
-def record_output(path: PathLike, kind: str) -> None:
-    """Keep a checksum of a file that cannot say who wrote it, such as a table. Until it is edited, it is ours."""
-    with suppress(OSError):  # without a receipt, the file is merely safe from the next run
-        receipt = _receipt(Path(path))
-        receipt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        receipt.write_text(kind, encoding="utf-8")
+    return "report" if re.match(rb"(?s)<!doctype html>.*\.hf-guard", start_of(path)) else None
 
 
 def _receipt(path: Path) -> Path:
+    """Where the kind is noted of an output that cannot say who wrote it, such as a table. An edit changes the place."""
     with path.open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     return DEFAULT_CACHE_DIR.expanduser() / "outputs" / digest([path.resolve(), checksum])
 
 
 @contextmanager
-def atomic_path(
-    path: PathLike,
-    *,
-    kind: str | None = None,
-    secret: bool = False,
-    inputs: Iterable[PathLike | None] = (),
-    replace: bool | None = None,
-) -> Iterator[Path]:
+def atomic_path(path: PathLike, *, kind: str | None = None, secret: bool = False) -> Iterator[Path]:
     """Yield a temporary file that becomes `path` once it is complete.
 
     Args:
-        kind: With `inputs` and `replace`, as for `check_writable`. Without a kind, the terms are those that
-            `check_writable` was given. If it was not asked, the caller is updating a file on purpose, such as a card.
+        kind: As for `check_writable`. Without one, the terms are those that `check_writable` was given. If it was not
+            asked, the caller is updating a file on purpose, such as a card.
         secret: The file has mode 0600. Without a `kind`, it replaces nothing. Any other keeps the mode of the file that
             it replaces.
     """
-    path = Path(path)
-    checked = _checked.pop(path.absolute(), None)
-    terms = _Terms(kind, list(inputs), True if kind is None else replace, new=secret and kind is None)
-    if checked and kind is None and not secret:
-        terms = checked
+    checked = _checked.pop((path := Path(path)).absolute(), None)
+    own = _Terms(kind, [], replace=None if kind else True, new=secret and not kind)
+    terms = checked if checked and not kind and not secret else own
     _check_terms(path, terms)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
@@ -206,7 +186,9 @@ def atomic_path(
     finally:
         partial.unlink(missing_ok=True)
     if terms.kind is not None and terms.kind not in FORMAT_VERSIONS:
-        record_output(path, terms.kind)
+        with suppress(OSError):  # without a receipt, the file is merely safe from the next run
+            (receipt := _receipt(path)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            receipt.write_text(terms.kind, encoding="utf-8")
 
 
 def _lock(file: IO[bytes]) -> None:
@@ -219,29 +201,18 @@ def _lock(file: IO[bytes]) -> None:
 
 def _remove_abandoned_files(folder: Path) -> None:
     """A save that was killed leaves its temporary file, which may hold secrets. Its lock ended with it."""
-    for partial in folder.glob(".*.partial"):
-        if not _PARTIAL_NAME.fullmatch(partial.name):
-            continue
+    for partial in folder.glob(f".*.{'[0-9a-f]' * 8}.partial"):
         with suppress(OSError):
             status = partial.stat()
-            may_be_starting = status.st_size == 0 and time.time() - status.st_mtime < _SECONDS_TO_LOCK
-            if not may_be_starting:
+            if status.st_size or time.time() - status.st_mtime >= _SECONDS_TO_LOCK:  # or else it may be starting
                 with partial.open("r+b") as file:
                     _lock(file)
                 partial.unlink()
 
 
-def write_text(
-    path: PathLike,
-    text: str,
-    *,
-    kind: str | None = None,
-    secret: bool = False,
-    inputs: Iterable[PathLike | None] = (),
-    replace: bool | None = None,
-) -> None:
+def write_text(path: PathLike, text: str, *, kind: str | None = None, secret: bool = False) -> None:
     """Write UTF-8, whole or not at all. The options are those of `atomic_path`."""
-    with atomic_path(path, kind=kind, secret=secret, inputs=inputs, replace=replace) as partial:
+    with atomic_path(path, kind=kind, secret=secret) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
@@ -277,18 +248,16 @@ def check_size(path: Path) -> None:
 def _read_json(path: PathLike) -> dict[str, Any]:
     """Empty where the file holds no JSON object."""
     check_size(Path(path))
-    try:
-        content = json.loads(Path(path).read_bytes())
-    except (ValueError, RecursionError):
-        return {}
-    return content if isinstance(content, dict) else {}
+    with suppress(ValueError, RecursionError):
+        if isinstance(content := json.loads(Path(path).read_bytes()), dict):
+            return content
+    return {}
 
 
 def kind_of(path: PathLike) -> str | None:
     """Which of our formats a file says that it is. A key or secrets are told even when they are cut short."""
     check_file(path := Path(path))
-    with path.open("rb") as file:
-        start = file.read(1000).lstrip(b"\xef\xbb\xbf \t\r\n")
+    start = start_of(path).lstrip(b"\xef\xbb\xbf \t\r\n")
     if (named := _ENVELOPE_START.match(start)) and named[1].decode() in _NEVER_REPLACED:
         return named[1].decode()
     if not start.startswith(b"{") or path.stat().st_size > MAX_FILE_BYTES:
@@ -308,17 +277,10 @@ def check_version(version: object, kind: str, source: object) -> int:
     return version
 
 
-class Content(dict[str, Any]):
-    """What a saved file holds, without its envelope."""
-
-    version: int
-    """The format version that it was saved in."""
-
-
-def read_envelope(path: PathLike, kind: str) -> Content:
-    """Return a saved file's content. No error quotes the file, which may hold a secret."""
-    content = Content(_read_json(path))
+def read_envelope(path: PathLike, kind: str) -> dict[str, Any]:
+    """Return a saved file's content, without its format and version. No error quotes it, as it may hold a secret."""
+    content = _read_json(path)
     if content.pop("format", None) != f"hf_guard.{kind}":
         raise ValueError(f"{path} is not an hf_guard {kind} file, or is cut short. Check the path or restore a backup.")
-    content.version = check_version(content.pop("version", None), kind, path)
+    check_version(content.pop("version", None), kind, path)
     return content

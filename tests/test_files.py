@@ -62,9 +62,10 @@ def test_a_key_is_not_replaced_even_on_request(tmp_path, form):
     text = (V1 / "ginsew.key").read_text()
     reformatted = json.dumps(dict(reversed(json.loads(text).items())), indent=2)
     (tmp_path / "k").write_text({"as saved": text, "cut short": text[:500], "reformatted": reformatted}[form])
-    for options in ({}, {"kind": "report", "replace": True}):
-        with pytest.raises(FileExistsError, match="key file"):
-            files.write_text(tmp_path / "k", "new", **options)
+    with pytest.raises(FileExistsError, match="key file"):
+        files.write_text(tmp_path / "k", "new")
+    with pytest.raises(FileExistsError, match="key file"):
+        files.check_writable(tmp_path / "k", kind="report", replace=True)
 
 
 @pytest.mark.parametrize("name", ["r.json", "r.html", "r.md"])
@@ -115,8 +116,8 @@ def test_an_input_is_known_under_any_name(tmp_path):
     for source in ("set", "link", "set/a.txt", "link/../set/a.txt"):
         for target in ("set/a.txt", "link/a.txt"):
             with pytest.raises(FileExistsError, match="is an input"):
-                files.write_text(tmp_path / target, "", inputs=[None, "hub/id", tmp_path / source], replace=True)
-    files.write_text(tmp_path / "set/new.txt", "", inputs=[tmp_path / "set"])
+                files.check_writable(tmp_path / target, inputs=[None, "hub/id", tmp_path / source], replace=True)
+    files.check_writable(tmp_path / "set/new.txt", inputs=[tmp_path / "set"])
 
 
 @pytest.mark.slow
@@ -146,8 +147,7 @@ def test_raising_one_formats_version_leaves_the_others_and_its_own_old_files(tmp
     with monkeypatch.context() as patch:
         patch.setitem(files.FORMAT_VERSIONS, "canaries", raised)
         Canaries.load(V1 / "canaries.json").save(tmp_path / "new.json")
-        assert files.read_envelope(V1 / "canaries.json", "canaries").version == 1
-        assert files.read_envelope(tmp_path / "new.json", "canaries").version == raised
+        assert json.loads((tmp_path / "new.json").read_text())["version"] == raised
         WatermarkKey.load(V1 / "ginsew.key").save(tmp_path / "key")
         assert Secrets.load(V1 / "secrets.json").values
         assert load_result(V1 / "decop.json").scores

@@ -1,7 +1,6 @@
 """A row of training data as one text, made of every column and every part of a message."""
 
 import datetime
-import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +15,7 @@ from hf_guard.checks import check_text
 from hf_guard.memorization.decoding import Decoded, Edit
 from hf_guard.memorization.lexicon import is_ordinary
 from hf_guard.memorization.spans import SEPARATOR, Span, shape_of
-from hf_guard.readers.chat import ANSWER_COLUMNS, TRAINED_COLUMNS, messages_in, role_of
+from hf_guard.readers.chat import ANSWER_COLUMNS, TRAINED_COLUMNS, messages_in, role_of, with_messages
 from hf_guard.readers.header import plain
 from hf_guard.readers.streams import Record, Records
 
@@ -234,12 +233,7 @@ def _visit_cell(cell: Any, visit: Visit, role: Role, use: Use) -> Any:
     if use != "text" or (messages := messages_in(cell)) is None:
         return _visit_value(cell, visit, role, use)
     visited = [_visit_message(message, visit, _ROLES.get(role_of(message) or "", "prompt")) for message in messages]
-    if not isinstance(cell, str):
-        return visited
-    if visited == messages:
-        return cell
-    # A CSV holds messages as JSON, or as Python writes them.
-    return repr(visited) if cell.startswith("[{'") else json.dumps(visited, ensure_ascii=cell.isascii())
+    return with_messages(cell, messages, visited) if isinstance(cell, str) else visited
 
 
 def _visit_message(message: Mapping[str, Any], visit: Visit, role: Role) -> dict[str, Any]:

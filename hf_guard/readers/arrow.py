@@ -1,38 +1,45 @@
 """Parquet files and `datasets` objects, whose rows are Arrow tables."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate, count, groupby, tee
 from pathlib import Path
 from typing import Any
 
 import pyarrow
 import pyarrow.parquet
 
+from hf_guard.readers.header import check_names
 from hf_guard.readers.records import Piece, Record, Records
 
 ROWS_PER_PIECE = 64
 _BYTES_PER_ROW_GROUP = 2**25
-_UNFIT = (pyarrow.ArrowException, ArithmeticError, TypeError, ValueError)
+_UNFIT = (pyarrow.ArrowException, ArithmeticError, KeyError, TypeError, ValueError)
+_DO_NOT_FIT = "The stand-ins do not fit the type of the column {!r}. Store it as plain text."
+
+
+@contextmanager
+def _refusing(message: str, errors: tuple[type[Exception], ...] = _UNFIT) -> Iterator[None]:
+    """Replaces pyarrow's errors, which quote a cell."""
+    try:
+        yield
+    except errors:
+        raise ValueError(message) from None
 
 
 def open_parquet(path: Path) -> Records:
-    damaged = ValueError(f"{path} is damaged, cut short or not a Parquet file. Export it again.")
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            total, schema = file.metadata.num_rows, file.schema_arrow
-    except (pyarrow.ArrowException, OSError):
-        raise damaged from None
+    damaged = f"{path} is damaged, cut short or not a Parquet file. Export it again.", (pyarrow.ArrowException, OSError)
+    with _refusing(*damaged), pyarrow.parquet.ParquetFile(path) as file:
+        total, schema = file.metadata.num_rows, file.schema_arrow
 
     def tables() -> Iterator[pyarrow.Table]:
-        try:
-            # With no buffer size, a row group is read whole, and a file may be one.
-            with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-                for batch in file.iter_batches(ROWS_PER_PIECE, use_threads=False):
-                    yield pyarrow.Table.from_batches([batch], schema)
-        except (pyarrow.ArrowException, OSError):
-            raise damaged from None
+        # With no buffer size, a row group is read whole, and a file may be one.
+        with _refusing(*damaged), pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            for batch in file.iter_batches(ROWS_PER_PIECE, use_threads=False):
+                yield pyarrow.Table.from_batches([batch], schema)
 
     return _records(str(path), total, schema, tables, first=1)
 
@@ -44,25 +51,21 @@ def open_dataset(dataset: Any, source: str, first: int) -> Records:
 
 
 def _records(source: str, total: int, schema: Any, tables: Callable[[], Iterable[Any]], first: int) -> Records:
-    if len(set(schema.names)) < len(schema.names):
-        raise ValueError(f"{source} has two columns of the same name. Rename one.")
+    check_names(schema.names, source)
 
     def pieces() -> Iterator[Piece]:
-        number = first
+        numbers = count(first)
         for table in tables():
             columns = {name: _cells(table[name], name, source) for name in table.column_names}
             rows = [{name: cells[at] for name, cells in columns.items()} for at in range(len(table))]
-            yield Piece(table, list(map(Record, range(number, number + len(rows)), rows)), partial(_copy, table, rows))
-            number += len(rows)
+            yield Piece(table, [Record(next(numbers), row) for row in rows], partial(_copy, table, rows))
 
-    return Records(source, total, pieces, ["parquet"], has_header=True, schema=schema)
+    return Records(source, total, pieces, "parquet", has_header=True, schema=schema)
 
 
 def _cells(column: Any, name: str, source: str) -> list[Any]:
-    try:
+    with _refusing(f"Python cannot hold a value of the column {name!r} of {source}. Store it as text."):
         return _through_json(column.to_pylist(maps_as_pydicts="strict"), pyarrow.list_(column.type), json.loads)
-    except (*_UNFIT, KeyError):
-        raise ValueError(f"Python cannot hold a value of the column {name!r} of {source}. Store it as text.") from None
 
 
 def _through_json(cell: Any, kind: Any, convert: Callable[[Any], Any]) -> Any:
@@ -83,11 +86,12 @@ def _copy(table: Any, old_rows: Sequence[dict[str, Any]], *new_rows: dict[str, A
     for field, column in zip(table.schema, table.columns, strict=True):
         cells = ((at, old_rows[at][field.name], row[field.name]) for at, row in kept)
         changed = {at: new for at, old, new in cells if new is not old and repr(new) != repr(old)}  # NaN is not NaN
-        if changed:
-            check_exact(field)
-        with _storing(field, is_possible=not changed or "ordered=1" not in str(field.type)):
+        # Python would cut the times beside the new value, and a list of ordered categories would keep the old one.
+        if changed and re.search(r"time64\[ns\]|ordered=1", str(field.type)):
+            raise ValueError(_DO_NOT_FIT.format(field.name))
+        with _refusing(_DO_NOT_FIT.format(field.name)):
             both = pyarrow.chunked_array([*column.chunks, _array(list(changed.values()), field.type)])
-            places = dict(zip(changed, range(len(column), len(both)), strict=True))
+            places = dict(zip(changed, count(len(column))))
             columns.append(both.take(pyarrow.array([places.get(at, at) for at, _ in kept], pyarrow.int64())))
     return pyarrow.Table.from_arrays(columns, schema=table.schema)
 
@@ -100,39 +104,15 @@ def _array(cells: list[Any], kind: Any) -> Any:
     return pyarrow.array(cells, kind).cast(kind)  # a dictionary may have outgrown its indices
 
 
-@contextmanager
-def _storing(field: Any, *, is_possible: bool = True) -> Iterator[None]:
-    """Replaces pyarrow's errors, which quote a cell."""
-    unfit = ValueError(f"The stand-ins do not fit the type of the column {field.name!r}. Store it as plain text.")
-    if not is_possible:
-        raise unfit
-    try:
-        yield
-    except _UNFIT:
-        raise unfit from None
-
-
-def check_exact(field: Any) -> None:
-    """Refuse a column whose values Python rounds."""
-    if "time64[ns]" in str(field.type):
-        raise ValueError(
-            f"The column {field.name!r} has times of day in nanoseconds, which this copy would cut. Write .parquet "
-            "with that column unchanged, or store it as text."
-        )
-
-
-def inferred_table(rows: Sequence[dict[str, Any]]) -> Any:
+def inferred_table(rows: Sequence[Mapping[str, Any]]) -> Any:
     """A table of rows that have no schema. A key that a row lacks is null there."""
     columns = {}
     for at, name in enumerate(dict.fromkeys(name for row in rows for name in row)):
         cells = [row.get(name) for row in rows]
-        try:
+        with _refusing(_cannot_hold(name, at, "values of different types, or too large a number")):
             columns[str(name)] = pyarrow.array(cells)
-            is_faithful = _is_same(cells, columns[str(name)].to_pylist())
-        except _UNFIT:  # whose message quotes the cell
-            is_faithful = False
-        if not is_faithful:
-            raise _unfit_column(name, at, "values of different types, or too large a number")
+            if not _is_same(cells, columns[str(name)].to_pylist()):
+                raise ValueError
     return pyarrow.table(columns)
 
 
@@ -144,25 +124,21 @@ def _is_same(given: Any, stored: Any) -> bool:
     return given != given or (given == stored and isinstance(given, bool) == isinstance(stored, bool))
 
 
-def _unfit_column(name: str, at: int, what: str) -> ValueError:
+def _cannot_hold(name: str, at: int, what: str) -> str:
     """A key may be private, so only a plain name is quoted."""
     column = repr(name) if str(name).isidentifier() else f"number {at + 1}"
-    return ValueError(f"The column {column} has {what}, which Arrow cannot hold. Mend it, or write .jsonl.")
+    return f"The column {column} has {what}, which Arrow cannot hold. Mend it, or write .jsonl."
 
 
-def write_parquet(path: Path | str, schema: Any, tables: Iterable[Any]) -> None:
+def write_parquet(path: Path, schema: Any, tables: Iterable[Any]) -> None:
     for at, field in enumerate(schema):
         if "struct<>" in str(field.type):
-            raise _unfit_column(field.name, at, "an empty object")
+            raise ValueError(_cannot_hold(field.name, at, "an empty object"))
+    tables, measured = tee(tables)
+    totals = accumulate(table.nbytes for table in measured)
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        waiting, size = [], 0
-        for table in tables:
-            waiting.append(table)
-            if (size := size + table.nbytes) > _BYTES_PER_ROW_GROUP:
-                writer.write_table(_row_group(waiting))
-                waiting, size = [], 0
-        if waiting:
-            writer.write_table(_row_group(waiting))
+        for _, group in groupby(tables, key=lambda _: next(totals) // _BYTES_PER_ROW_GROUP):
+            writer.write_table(_row_group(list(group)))
 
 
 def _row_group(tables: list[Any]) -> Any:
@@ -170,6 +146,6 @@ def _row_group(tables: list[Any]) -> Any:
     group = pyarrow.concat_tables(tables)
     for at, field in enumerate(group.schema):
         if "ordered=0" in str(field.type):
-            with _storing(field):
+            with _refusing(_DO_NOT_FIT.format(field.name)):
                 group = group.set_column(at, field, _array(group[at].to_pylist(), field.type))
     return group

@@ -1,12 +1,12 @@
 """A row of training data as turns, whether it is plain text or a chat."""
 
 import ast
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hf_guard.checks import check_text
+from hf_guard.readers.json_text import DECODER, UNREADABLE, rewritten
 
 # The columns that trainers read, in the order in which a model meets them.
 CHAT_COLUMNS = ("messages", "conversations")
@@ -29,9 +29,16 @@ def is_chat(cell: object) -> bool:
 def messages_in(cell: Any) -> list[Any] | None:
     """The messages that a cell holds, or `None`. A CSV holds them as JSON or, from pandas, as Python writes them."""
     if isinstance(cell, str) and cell.startswith("[{"):
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError):
-            cell = ast.literal_eval(cell) if cell.startswith("[{'") else json.loads(cell)
+        with suppress(*UNREADABLE, TypeError, SyntaxError):
+            cell = ast.literal_eval(cell) if cell.startswith("[{'") else DECODER.decode(cell)
     return cell if is_chat(cell) and all(map(role_of, cell)) else None
+
+
+def with_messages(cell: str, old: list[Any], new: list[Any]) -> str:
+    """A CSV's cell that holds the messages `old`, changed only where `new` differs."""
+    if new == old:
+        return cell
+    return repr(new) if cell.startswith("[{'") else rewritten(cell, old, new)
 
 
 def role_of(message: Mapping[str, Any]) -> str | None:
@@ -42,15 +49,11 @@ def role_of(message: Mapping[str, Any]) -> str | None:
 
 def turns_of(cell: Any, place: str) -> list[Turn]:
     """From a text or a list of messages. `place` names the cell in an error."""
-    if cell is None or cell == []:
-        return []
     if messages := messages_in(cell):
-        return [
-            Turn(role_of(message) or "", check_text(_content(message), place, allow_empty=True)) for message in messages
-        ]
+        return [Turn(role_of(one) or "", check_text(_content(one), place, allow_empty=True)) for one in messages]
     if is_chat(cell):
         raise ValueError(f'{place} has a message with no role. Write each as {{"role": "user", "content": "..."}}.')
-    return [Turn("", check_text(cell, place, allow_empty=True))]
+    return [] if cell is None or cell == [] else [Turn("", check_text(cell, place, allow_empty=True))]
 
 
 def _content(holder: Mapping[str, Any]) -> Any:

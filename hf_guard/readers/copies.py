@@ -4,22 +4,21 @@ In its own format, a source is copied piece by piece. Another format gets its ro
 """
 
 import csv
-import datetime
 import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, time
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from hf_guard.files import atomic_path
 from hf_guard.logs import get_logger
-from hf_guard.readers.archives import open_text
-from hf_guard.readers.delimited import FORMULA
-from hf_guard.readers.formats import FORMATS, format_of
+from hf_guard.readers.archives import format_of, lines_of, open_text
 from hf_guard.readers.records import Record, Records
+from hf_guard.readers.sheets import FORMULA
 from hf_guard.readers.streams import open_records
 
 logger = get_logger(__name__)
@@ -29,15 +28,14 @@ Changes = Iterable[tuple[Record, Any]]
 
 A changed one has the same shape, with its keys in the same order.
 """
-WRITABLE = tuple(ending for ending in FORMATS if ending != ".xlsx")
 
 
 def check_copy(records: Records, path: Path) -> None:
     """Refuse a copy that cannot be written, before costly work. A conversion is tried out."""
-    if not path.name.lower().endswith(WRITABLE):
-        raise ValueError(f"{path} must end in {', '.join(WRITABLE)}.")
+    if format_of(path) in (None, "xlsx"):
+        raise ValueError(f"{path} must end in .jsonl, .json, .csv or .tsv, with or without .gz, or .parquet or .txt.")
     if not _keeps_format(records, path):
-        _convert(records, (record for record in records if _has_a_place(record)), path, Path(os.devnull))
+        _convert(records, filter(_has_a_place, records), path, Path(os.devnull))
 
 
 def write_copy(records: Records, path: Path, changes: Changes) -> int:
@@ -72,10 +70,9 @@ def as_dataset(data: Any, changes: Changes) -> Any:
 
     records = open_records(data) if isinstance(data, datasets.Dataset | os.PathLike | Records) else None
     if records is None or records.schema is None:
-        return datasets.Dataset(inferred_table([dict(record.columns) for record in _changed_rows(changes)]))
-    tables = _copied_pieces(records, changes)
+        return datasets.Dataset(inferred_table([record.columns for record in _changed_rows(changes)]))
     # With no fingerprint given, datasets would pickle the function, and the secrets with it, to work one out.
-    fingerprint = uuid.uuid4().hex
+    tables, fingerprint = _copied_pieces(records, changes), uuid.uuid4().hex
     if not isinstance(data, datasets.Dataset):
         return datasets.Dataset(pyarrow.concat_tables(tables), fingerprint=fingerprint)
     options = {"batch_size": ROWS_PER_PIECE, "new_fingerprint": fingerprint, "features": data.features}
@@ -85,19 +82,16 @@ def as_dataset(data: Any, changes: Changes) -> Any:
 
 
 def _keeps_format(records: Records, path: Path) -> bool:
-    wanted, source = format_of(path), Path(records.source)
-    if wanted == "parquet":
+    if (wanted := format_of(path)) == "parquet":
         return records.schema is not None
-    is_like_source = bool(records.formats) and source.is_file() and format_of(source) == wanted
-    return is_like_source or (wanted == "jsonl" and set(records.formats) == {"jsonl"})
+    is_one_file = records.format is not None and Path(records.source).is_file()
+    return (is_one_file and format_of(Path(records.source)) == wanted) or wanted == records.format == "jsonl"
 
 
 def _encoding_of(source: Path) -> str:
     """With a byte-order mark if the source has one."""
-    if not source.is_file():
-        return "utf-8"
-    with open_text(source, "rt", "utf-8") as file:
-        return "utf-8-sig" if file.read(1) == "\ufeff" else "utf-8"
+    has_mark = source.is_file() and next(lines_of(source, "utf-8"), "").startswith("\ufeff")
+    return "utf-8-sig" if has_mark else "utf-8"
 
 
 def _copied_pieces(records: Records, changes: Changes) -> Iterator[Any]:
@@ -109,10 +103,10 @@ def _copied_pieces(records: Records, changes: Changes) -> Iterator[Any]:
             raise was_edited
         if piece.rewrite is None or all(new is record.content for record, new in pairs):
             yield piece.stored
-            continue
-        if records.has_header and any(new and row.is_row and list(new) != list(row.content) for row, new in pairs):
+        elif records.has_header and any(new and row.is_row and list(new) != list(row.content) for row, new in pairs):
             raise ValueError(f"A column's name in {records.source} is private. If its first row is data, add a header.")
-        yield piece.rewrite(*(new for _, new in pairs))
+        else:
+            yield piece.rewrite(*(new for _, new in pairs))
     if next(changes, None):
         raise was_edited
 
@@ -123,82 +117,79 @@ def _has_a_place(record: Record) -> bool:
 
 
 def _changed_rows(changes: Changes) -> Iterator[Record]:
-    placeless = 0
+    is_whole = True
     for record, new in changes:
-        if not _has_a_place(record):
-            placeless += 1
-        elif new is not None:
+        is_whole = is_whole and _has_a_place(record)
+        if new is not None and _has_a_place(record):
             yield record._replace(content=new)
-    if placeless:
+    if not is_whole:
         logger.warning("Only the rows were converted. A copy in the same format keeps a title, licence or wrapper too.")
 
 
 def _convert(records: Records, rows: Iterator[Record], path: Path, destination: Path) -> None:
-    """Write `rows` to `destination`, in the format that `path` names."""
-    from hf_guard.readers.arrow import check_exact, inferred_table, write_parquet
-
-    for field in records.schema or ():
-        check_exact(field)
+    if cut := [field.name for field in records.schema or () if "time64[ns]" in str(field.type)]:  # by Python
+        raise ValueError(f"The column {cut[0]!r} has times in nanoseconds, which would be cut. Write .parquet.")
     wanted = format_of(path)
-    if wanted == "parquet":
-        table = inferred_table([dict(row.columns) for row in rows])
-        write_parquet(destination, table.schema, [table])
-        return
-    is_delimited = wanted in ("csv", "tsv")  # without a byte-order mark, Excel misreads UTF-8
-    with open_text(destination, "wt", "utf-8-sig" if is_delimited else "utf-8", named=path) as file:
-        try:
-            if is_delimited:
-                _write_delimited(file, list(rows), "\t" if wanted == "tsv" else ",", records)
-            elif wanted == "txt":
-                file.writelines(_as_line(row, records) for row in rows)
-            elif wanted == "jsonl":
-                file.writelines(f"{_as_json(row)}\n" for row in rows)
-            else:
+    write_rows((row.columns if wanted == "parquet" else _fit(row, wanted, records) for row in rows), path, destination)
+
+
+def _fit(row: Record, wanted: str | None, records: Records) -> Mapping[str, Any]:
+    """The row's columns, if a text file of this format can hold them unchanged."""
+    is_delimited = wanted in ("csv", "tsv")
+    for name, cell in row.columns.items():
+        texts = [text for text in (name, cell) if isinstance(text, str) and not text.startswith("'")]
+        is_a_line = isinstance(cell, str) and not (records.format and ("\n" in cell or "\r" in cell))  # or a document
+        if is_delimited and records.format != "csv" and any(map(FORMULA.match, texts)):
+            fault = "starts with =, +, - or @, so a spreadsheet would run it as a formula"
+        elif wanted == "txt" and not (is_a_line and len(row.columns) == 1):
+            fault = "is not the row's only text, on one line, as in a .txt file"
+        elif not (is_delimited and isinstance(cell, Decimal)) and (kind := _type_that_json_lacks(cell)):
+            fault = f"has a value of the type {kind}, which this format would change"
+        else:
+            continue
+        column = f"The column {name!r}" if name.isidentifier() else "A cell"  # a key may be private
+        raise ValueError(f"{column} of row {row.number} {fault}. Keep the source's format, or write .parquet.")
+    return row.columns
+
+
+def _type_that_json_lacks(cell: Any) -> str | None:
+    if isinstance(cell, dict | list | tuple):
+        return next(filter(None, map(_type_that_json_lacks, cell.values() if isinstance(cell, dict) else cell)), None)
+    return None if isinstance(cell, str | int | float | date | time | None) else type(cell).__name__
+
+
+def write_rows(rows: Iterable[Mapping[str, Any]], path: Path, destination: Path) -> None:
+    """Write to `destination` in the format that `path` names. A value that the format has no type for becomes text."""
+    if (wanted := format_of(path)) == "parquet":
+        from hf_guard.readers.arrow import inferred_table, write_parquet
+
+        return write_parquet(destination, (table := inferred_table(list(rows))).schema, [table])
+    separator = {"csv": ",", "tsv": "\t"}.get(wanted or "")  # without a byte-order mark, Excel misreads UTF-8
+    try:
+        with open_text(destination, "wt", "utf-8-sig" if separator else "utf-8", named=path) as file:
+            if separator:
+                cells = [{name: _as_cell(cell) for name, cell in row.items()} for row in rows]
+                writer = csv.DictWriter(file, dict.fromkeys(chain.from_iterable(cells)), delimiter=separator)
+                writer.writeheader()
+                writer.writerows(cells)
+            elif wanted == "json":
                 file.write("[")
                 file.writelines(f"{',' if at else ''}\n{_as_json(row)}" for at, row in enumerate(rows))
                 file.write("\n]\n")
-        except UnicodeEncodeError:
-            raise ValueError(f"{records.source} has half of an emoji. Remove it, or keep the format.") from None
+            else:
+                file.writelines(f"{''.join(row.values()) if wanted == 'txt' else _as_json(row)}\n" for row in rows)
+    except UnicodeEncodeError:
+        raise ValueError(f"A row has half of an emoji, which {path} cannot hold. Remove it, or use .jsonl.") from None
 
 
-def _refusal(row: Record, name: str, what: str) -> ValueError:
-    column = f"The column {name!r}" if name.isidentifier() else "A cell"  # a key may be private
-    return ValueError(f"{column} of row {row.number} {what}. Write the copy in its source's format, or as .parquet.")
+def _as_cell(cell: Any) -> Any:
+    return _as_json(cell) if isinstance(cell, list | dict) else cell
 
 
-def _json_of(row: Record, name: str, cell: Any) -> str:
-    def as_text(value: Any) -> str:
-        if isinstance(value, datetime.date | datetime.time):
-            return value.isoformat()
-        raise _refusal(row, name, f"has a value of the type {type(value).__name__}, which this format would change")
-
-    return json.dumps(cell, ensure_ascii=False, default=as_text)
+def _as_json(value: Any) -> str:
+    """Half of an emoji, which UTF-8 cannot hold, is escaped."""
+    return json.dumps(value, ensure_ascii=False, default=_as_text).encode(errors="backslashreplace").decode()
 
 
-def _as_json(row: Record) -> str:
-    cells = (f"{_json_of(row, name, name)}: {_json_of(row, name, cell)}" for name, cell in row.columns.items())
-    return "{" + ", ".join(cells) + "}"
-
-
-def _as_line(row: Record, records: Records) -> str:
-    cells = list(row.columns.values())
-    if len(cells) != 1 or not isinstance(cells[0], str):
-        raise ValueError("These rows have more than one text each, so they do not fit in a .txt file. Use .jsonl.")
-    if records.formats and ("\n" in cells[0] or "\r" in cells[0]):  # a lone document stays one
-        raise ValueError(f"Row {row.number} has several lines, which a .txt file would make into rows. Use .jsonl.")
-    return f"{cells[0]}\n"
-
-
-def _write_delimited(file: IO[str], rows: list[Record], separator: str, records: Records) -> None:
-    were_cells = bool(records.formats) and set(records.formats) <= {"csv", "tsv"}
-
-    def as_cell(row: Record, name: str, cell: Any) -> Any:
-        if isinstance(cell, str) and not were_cells and not cell.startswith("'") and FORMULA.match(cell):
-            raise _refusal(row, name, "starts with =, +, - or @, so a spreadsheet would run it as a formula")
-        is_plain = cell is None or isinstance(cell, str | int | float | Decimal | datetime.date | datetime.time)
-        return cell if is_plain else _json_of(row, name, cell)
-
-    names = {name: as_cell(row, name, name) for row in rows for name in row.columns}
-    writer = csv.writer(file, delimiter=separator)
-    writer.writerow(names)
-    writer.writerows([as_cell(row, name, row.columns.get(name)) for name in names] for row in rows)
+def _as_text(value: Any) -> str:
+    return value.isoformat() if isinstance(value, date | time) else str(value)

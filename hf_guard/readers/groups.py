@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hf_guard.readers.archives import TABLES
 from hf_guard.readers.documents import READERS, read_documents
-from hf_guard.readers.formats import TABLES
 from hf_guard.readers.tables import Table, read_table
 
 
@@ -31,8 +31,7 @@ def read_group(paths: Sequence[Path], columns: Sequence[str], document_column: s
         group.rows[str(path)] = len(table.rows)
         for name, text in zip(_names(table, document_column), table.joined_texts(columns), strict=True):
             parts.setdefault(name, []).append(text)
-    group.texts.update({name: "\n\n".join(texts) for name, texts in parts.items()})
-    return group
+    return Group(group.texts | {name: "\n\n".join(texts) for name, texts in parts.items()}, group.rows)
 
 
 def _holds_tables(path: Path, suffixes: tuple[str, ...]) -> bool:

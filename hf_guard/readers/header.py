@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from itertools import takewhile
 from statistics import mode
 
 from hf_guard.readers.chat import TRAINED_COLUMNS
@@ -19,55 +19,62 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def named_header(rows: Sequence[Sequence[str]], columns: Sequence[str]) -> int | None:
-    """The index of the first row that has one of `columns` or a usual one, and is neither a title nor data."""
-    wanted, found, widest_above = {*map(plain, columns), *TRAINED_COLUMNS}, None, 0
-    for at, cells in enumerate(rows):
-        if not (width := _width(cells)):
-            widest_above = 0
-            continue
-        # Lines of a title are narrower than the header, or stand apart from it. Rows of data are as wide as theirs.
-        if not wanted.isdisjoint(map(plain, cells)) and widest_above < width and (found is None or width > 1):
-            found = at
-            if width == 1:  # the title "Messages", if the next row is a header too
-                continue
-        if found is not None:
-            break
-        widest_above = max(widest_above, width)
-    return found
+def is_named(names: Iterable[object], columns: Iterable[str]) -> bool:
+    """Whether one of the names is among `columns`, or is a usual one such as "text"."""
+    wanted = {*map(plain, columns), *TRAINED_COLUMNS}
+    return any(isinstance(name, str) and plain(name) in wanted for name in names)
 
 
-def first_full_row(rows: Sequence[Sequence[str]]) -> int:
-    """The index of the header, where no name tells: the first row with half as many filled cells as most have."""
-    usual = mode([_width(cells) for cells in reversed(rows) if _width(cells)] or [0])
-    is_full = (
-        len(cells) >= usual and 2 * _width(cells) >= usual and (usual == 1 or any(map(str.strip, cells[1:])))
-        for cells in rows
-    )
-    return next((at for at, full in enumerate(is_full) if full and _width(rows[at])), 0)
+def find_header(rows: Sequence[Sequence[str]], columns: Sequence[str]) -> int:
+    """The index of the header among a table's first rows.
+
+    It is the first row that has one of `columns` or a usual one, and has only a title above it. Where no name tells,
+    it is the first with half as many filled cells as most rows have.
+    """
+    filled = {at: cells for at, cells in enumerate(rows) if _width(cells)}
+    for at, cells in filled.items():
+        below = next(filter(_width, rows[at + 1 :]), ())
+        # A title is narrower than the header, or a blank line sets it apart, or the figures start below the header.
+        as_wide = sum(_width(above) >= _width(cells) for above in takewhile(_width, reversed(rows[:at])))
+        heads_figures = any(map(_is_figure, below)) and not any(map(_is_figure, cells))
+        is_data = as_wide > 1 or (as_wide == 1 and not heads_figures)
+        is_title = _width(cells) == 1 < _width(below) and is_named(below, columns)
+        if is_named(cells, columns) and not is_data and not is_title:
+            return at
+    usual = mode([*map(_width, reversed(filled.values()))] or [0])
+    full = (at for at, cells in filled.items() if len(cells) >= usual and 2 * _width(cells) >= usual)
+    return next((at for at in full if usual == 1 or _width(rows[at][1:])), 0)
+
+
+def _is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell.strip()))
 
 
 def _width(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def column_names(header: Sequence[str], source: Path | str) -> list[str]:
-    """A column with no name goes by its number."""
-    names = [cell.strip() or f"column {at}" for at, cell in enumerate(header, 1)]
+class Header:
+    """The names of a sheet's columns. One that has none goes by its number."""
+
+    def __init__(self, cells: Sequence[str], source: object) -> None:
+        self.names = [cell.strip() or f"column {at}" for at, cell in enumerate(cells, 1)]
+        self._given = set(map(str.strip, cells))
+        check_names(self.names, source)
+
+    def row(self, cells: Sequence[str]) -> dict[str, str]:
+        """Without the empty cells of columns that have no name."""
+        return {key: cell for key, cell in zip(self.names, cells, strict=False) if key in self._given or cell.strip()}
+
+
+def check_names(names: Sequence[str], source: object) -> None:
     if len(set(names)) < len(names):
         raise ValueError(f"{source} has two columns of the same name. Rename one, or give it a header of one row.")
-    return names
-
-
-def named_cells(names: Sequence[str], header: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
-    """A row, without the empty cells of columns that have no name."""
-    return {name: cell for name, head, cell in zip(names, header, cells, strict=False) if head.strip() or cell.strip()}
 
 
 def mark_units_and_totals(pieces: Iterable[Piece], columns: Sequence[str]) -> Iterator[Piece]:
     """The pieces below a header, where a line of units at the top and totals at the end count as no rows."""
-    held: list[Piece] = []  # the last row that is no total, and what has come since
-    count = 0
+    held, count = list[Piece](), 0  # the last row that is no total, and what has come since
     for piece in pieces:
         for record in piece.records:
             count += 1
@@ -77,8 +84,7 @@ def mark_units_and_totals(pieces: Iterable[Piece], columns: Sequence[str]) -> It
                 yield from held
                 held = []
         held.append(piece)
-    yield from held[:1]
-    yield from map(_as_no_row, held[1:])
+    yield from [*held[:1], *map(_as_no_row, held[1:])]
 
 
 def _as_no_row(piece: Piece) -> Piece:
@@ -87,15 +93,12 @@ def _as_no_row(piece: Piece) -> Piece:
 
 def _is_a_total(row: dict[str, str]) -> bool:
     """The word comes first, and then figures alone."""
-    label, *others = (cell.strip() for cell in row.values() if cell.strip())
-    return bool(_TOTAL.fullmatch(label)) and bool(others) and all(map(_FIGURE.fullmatch, others))
+    label, *others = filter(str.strip, row.values())
+    return bool(_TOTAL.fullmatch(label.strip())) and bool(others) and all(map(_is_figure, others))
 
 
 def _gives_units(row: dict[str, str], next_row: dict[str, str], columns: Sequence[str]) -> bool:
     """It has no text, and nothing but units that stand over figures."""
-    wanted = {*map(plain, columns), *TRAINED_COLUMNS}
-    if any(plain(name) in wanted and cell.strip() for name, cell in row.items()):
-        return False
+    has_text = is_named([name for name, cell in row.items() if cell.strip()], columns)
     units = {name: cell.strip() for name, cell in row.items() if not _NO_UNIT.fullmatch(cell.strip())}
-    below = (next_row.get(name, "").strip() for name in units)
-    return all(map(_UNIT.fullmatch, units.values())) and all(map(_FIGURE.fullmatch, below))
+    return not has_text and all(_UNIT.fullmatch(units[name]) and _is_figure(next_row.get(name, "")) for name in units)

@@ -30,6 +30,13 @@ class Piece(NamedTuple):
     """Gives what to store instead, from each record's new content. That is `None` for a row that is left out."""
 
 
+def piece_of_line(number: int, line: str, is_row: bool) -> Piece:
+    """A line that is one text, as in a txt file or a title."""
+    text = line.rstrip("\r\n")
+    records = [Record(number, text, is_row)] if text.strip() else []
+    return Piece(line, records, lambda new: "" if new is None else new + line[len(text) :])
+
+
 @dataclass(frozen=True)
 class Records:
     """Can be read any number of times."""
@@ -38,8 +45,8 @@ class Records:
     total: int | None
     """How many records to expect, for a progress bar. Blank lines may be among them."""
     pieces: Callable[[], Iterable[Piece]]
-    formats: Sequence[str] = ()
-    """Of each file that is a table."""
+    format: str | None = None
+    """It is "csv" also for TSV, "mixed" for parts that differ, and `None` for one document or a list."""
     has_header: bool = False
     """Whether the columns' names are stored once, so that a copy cannot change them in one row."""
     schema: Any = None

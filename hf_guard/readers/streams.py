@@ -2,31 +2,29 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from hf_guard.checks import check_list
-from hf_guard.files import check_file, check_size, looks_local
+from hf_guard.files import check_file, looks_local
 from hf_guard.logs import get_logger
 from hf_guard.prose import without_licence
-from hf_guard.readers.archives import lines_of
-from hf_guard.readers.delimited import open_delimited, rewritten_line
-from hf_guard.readers.documents import READERS, check_not_secret, files_in, read_document
-from hf_guard.readers.formats import TABLES, UNREADABLE, format_of
+from hf_guard.readers.archives import TABLES, UNREADABLE, format_of, lines_of
+from hf_guard.readers.documents import READERS, check_document, files_in, read_document
 from hf_guard.readers.json_tables import open_json
-from hf_guard.readers.records import Piece, Record, Records
-from hf_guard.readers.workbooks import open_workbook
+from hf_guard.readers.records import Piece, Record, Records, piece_of_line
+from hf_guard.readers.sheets import open_delimited, open_workbook
 
 logger = get_logger(__name__)
 
 _READABLE = (*TABLES, *READERS)
-_TRAINING = ("train", "training")
-_HELD_OUT = ("test", "testing", "validation", "valid", "val", "dev", "eval", "evaluation")
+_TRAINING = re.compile(r"\btrain(?:ing)?\b")
+_HELD_OUT = re.compile(r"\b(?:test|testing|validation|valid|val|dev|eval|evaluation)\b")
 _SHARD = re.compile(r"-\d+-of-\d+[^.]*")
-_MOST_LISTED = 10
 
 
 def open_records(data: Any, columns: Sequence[str] = (), *, split: str = "train", config: str | None = None) -> Records:
@@ -40,17 +38,20 @@ def open_records(data: Any, columns: Sequence[str] = (), *, split: str = "train"
         return _joined(os.fspath(data), open_parts(os.fspath(data), columns, split, config))
     if isinstance(data, Mapping):
         raise TypeError('data is a dictionary. Pass one split, as in data["train"], or a list of rows.')
+    if hasattr(data, "with_format") and not hasattr(data, "__len__"):  # an `IterableDataset`
+        return Records("data", None, partial(_numbered, data.with_format(None)))
     if hasattr(data, "with_format"):
-        return _open_dataset(data, "data", first=0)
-    is_frame = hasattr(data, "to_dict") and hasattr(data, "columns")
-    if is_frame:
+        from hf_guard.readers.arrow import open_dataset
+
+        return open_dataset(data, "data", first=0)
+    if hasattr(data, "to_dict") and hasattr(data, "columns"):
         data = _without_arrays(data.astype(object).where(data.notna(), None).to_dict("records"))
     items = check_list(data, "data")
-    return Records("data", len(items), partial(_numbered, items), has_header=is_frame)
+    return Records("data", len(items), partial(_numbered, items))
 
 
-def _numbered(contents: Any) -> Iterator[Piece]:
-    return (Piece(None, [Record(number, content)]) for number, content in enumerate(contents))
+def _numbered(contents: Any, first: int = 0) -> Iterator[Piece]:
+    return (Piece(None, [Record(number, content)]) for number, content in enumerate(contents, first))
 
 
 def _without_arrays(cell: Any) -> Any:
@@ -61,38 +62,36 @@ def _without_arrays(cell: Any) -> Any:
     return list(map(_without_arrays, cell)) if isinstance(cell, list) else cell
 
 
-def _open_dataset(dataset: Any, source: str, first: int) -> Records:
-    from hf_guard.readers.arrow import open_dataset
-
-    if hasattr(dataset, "__len__"):
-        return open_dataset(dataset, source, first)
-    return Records(source, None, partial(_numbered, dataset.with_format(None)))
-
-
 def open_parts(name: str, columns: Sequence[str], split: str | None, config: str | None) -> list[Records]:
     """The records of each file or sheet that `name` stands for. With no `split`, a folder stands for all splits."""
-    path = Path(name)
-    if path.is_dir():
-        return [part for file in _members(path, split, config) for part in _open_member(file, columns)]
-    if looks_local(name) or path.name.lower().endswith((*_READABLE, *UNREADABLE)):
-        return _open_member(path, columns)
+    if not looks_local(name) and not name.lower().endswith((*_READABLE, *UNREADABLE)):
+        return [_open_dataset(name, split or "train", config)]
+    members = _members(Path(name), split, config) if Path(name).is_dir() else [Path(name)]
+    return [part for member in members for part in _open_member(member, columns)]
+
+
+def _open_dataset(name: str, split: str = "train", config: str | None = None) -> Records:
+    """A folder from `Dataset.save_to_disk`, or a Hub data set."""
     import datasets
 
+    from hf_guard.readers.arrow import open_dataset
+
+    if Path(name).is_dir():
+        try:
+            return open_dataset(datasets.load_from_disk(name), name, first=1)
+        except (OSError, ValueError, KeyError):
+            raise ValueError(f"{name} is a saved data set with a damaged or missing file. Save it again.") from None
     try:
-        return [_open_dataset(datasets.load_dataset(name, config, split=split or "train"), name, first=1)]
+        # The usual cache would keep the rows. These files stay mapped once they are deleted, until the process ends.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+            return open_dataset(datasets.load_dataset(name, config, split=split, cache_dir=cache), name, first=1)
     except datasets.exceptions.DatasetGenerationError:  # whose message may quote a cell
         raise ValueError(f"datasets cannot make one table of {name}. Download its files, and name those.") from None
 
 
 def _open_member(path: Path, columns: Sequence[str]) -> list[Records]:
-    """A file, or a folder from `Dataset.save_to_disk`."""
     if path.is_dir():
-        import datasets
-
-        try:
-            return [_open_dataset(datasets.load_from_disk(str(path)), str(path), first=1)]
-        except (OSError, ValueError, KeyError):
-            raise ValueError(f"{path} is a saved data set with a damaged or missing file. Save it again.") from None
+        return [_open_dataset(str(path))]
     check_file(path)
     match format_of(path):
         case "csv" | "tsv":
@@ -107,39 +106,34 @@ def _open_member(path: Path, columns: Sequence[str]) -> list[Records]:
             from hf_guard.readers.arrow import open_parquet  # pyarrow would slow the start of every command
 
             return [open_parquet(path)]
-    if path.suffix.lower() in UNREADABLE:
-        raise ValueError(f"{path} is not a csv, tsv, xlsx, json, jsonl, parquet or txt file. Save it as one.")
-    document = Piece(None, [Record(1, read_document(path))])
-    return [Records(str(path), 1, lambda: [document])]
+    return [Records(str(path), 1, partial(_numbered, [read_document(path)], first=1))]
 
 
 def _open_lines(path: Path) -> Records:
-    check_size(path)
-    check_not_secret(path)
+    check_document(path)
     lines = list(lines_of(path))
     book = set(map(str.strip, re.split(r"[\r\n]", without_licence("".join(lines)))))
 
     def pieces() -> Iterator[Piece]:
-        for number, line in enumerate(lines, 1):
-            records = [Record(number, line.rstrip("\r\n"), is_row=line.strip() in book)] if line.strip() else []
-            yield Piece(line, records, partial(rewritten_line, line))
+        return (piece_of_line(number, line, line.strip() in book) for number, line in enumerate(lines, 1))
 
-    return Records(str(path), len(lines), pieces, ["txt"])
+    return Records(str(path), len(lines), pieces, "txt")
 
 
 def _members(folder: Path, split: str | None, config: str | None) -> list[Path]:
     """The files and saved data sets in a folder. `datasets` may name them, but would leave their rows in its cache."""
     saved = {file.parent for file in folder.rglob("state.json") if file.with_name("dataset_info.json").is_file()}
-    if folder in saved:
-        return [folder]
-    if (folder / "dataset_dict.json").is_file():
-        splits = {path.name: [path] for path in sorted(saved)}
-        return sorted(saved) if split is None else _split_of(folder, splits, split)
-    if config or split not in (None, "train"):
+    is_a_dictionary = (folder / "dataset_dict.json").is_file()
+    if folder in saved or (is_a_dictionary and split is None):
+        return sorted(saved)
+    if is_a_dictionary or config or split not in (None, "train"):
         import datasets
 
-        splits = datasets.load_dataset_builder(str(folder), config).config.data_files
-        return list(map(Path, _split_of(folder, splits, split or "train")))
+        splits = {path.name: [path] for path in sorted(saved)}
+        splits = splits if is_a_dictionary else datasets.load_dataset_builder(str(folder), config).config.data_files
+        if (split := split or "train") not in splits:
+            raise ValueError(f"{folder} has no split {split!r}. Name one of {list(map(str, splits))}.")
+        return list(map(Path, splits[split]))
 
     files = [file for file in files_in(folder, _READABLE) if file.parent not in saved]
     members = sorted([*saved, *(file for file in files if file.name != "dataset_dict.json")])
@@ -148,34 +142,23 @@ def _members(folder: Path, split: str | None, config: str | None) -> list[Path]:
         members.remove(card)
     if not members:
         raise ValueError(f"{folder} holds no table and no document.")
-    others = _other_splits(list(folder.rglob("*"))) if split else set()
+    others = _other_splits(folder.rglob("*")) if split else set()
     kept = [member for member in members if others.isdisjoint([member, *member.parents])]
     if skipped := [str(member.relative_to(folder)) for member in sorted({*members} - {*kept})]:
-        listed = ", ".join(skipped[:_MOST_LISTED]) + (" and more" if len(skipped) > _MOST_LISTED else "")
+        listed = ", ".join(skipped[:10]) + (" and more" if skipped[10:] else "")
         logger.warning("Skipping the splits other than train in %s: %s. To read one, name it.", folder, listed)
     return kept
 
 
-def _split_of(folder: Path, splits: Mapping[Any, list[Any]], split: str) -> list[Any]:
-    if split not in splits:
-        raise ValueError(f"{folder} has no split {split!r}. Name one of {list(map(str, splits))}.")
-    return splits[split]
-
-
-def _other_splits(paths: Sequence[Path]) -> set[Path]:
+def _other_splits(paths: Iterable[Path]) -> set[Path]:
     """The files and folders that are named as one beside them is, with a word such as "test" for its "train".
 
     The word alone would not do: test_results.csv and train_delays.csv are no splits.
     """
 
-    def words(path: Path) -> list[str]:
-        return re.findall(r"[^\W\d_]+", _SHARD.sub("", path.name.lower()))
-
-    def with_gap(path: Path, splits: Sequence[str]) -> tuple[Path, tuple[str, ...]]:
-        return path.parent, tuple("" if word in splits else word for word in words(path))
-
-    training = {with_gap(path, _TRAINING) for path in paths if not set(words(path)).isdisjoint(_TRAINING)}
-    return {path for path in paths if with_gap(path, _HELD_OUT) in training}
+    words = {path: " ".join(re.findall(r"[^\W\d_]+", _SHARD.sub("", path.name.lower()))) for path in paths}
+    training = {(path.parent, _TRAINING.sub("*", name)) for path, name in words.items() if _TRAINING.search(name)}
+    return {path for path, name in words.items() if (path.parent, _HELD_OUT.sub("*", name)) in training}
 
 
 def _joined(name: str, parts: Sequence[Records]) -> Records:
@@ -194,7 +177,8 @@ def _joined(name: str, parts: Sequence[Records]) -> Records:
                 yield Piece("\n")
 
     total = None if any(part.total is None for part in parts) else sum(part.total or 0 for part in parts)
-    formats = [kind for part in parts for kind in part.formats or ["document"]]
+    formats = {part.format or "mixed" for part in parts}
     # Written under one file's schema, the other files would lose the columns that it lacks.
     schema = parts[0].schema if parts and all(part.schema == parts[0].schema for part in parts) else None
-    return Records(name, total, pieces, formats, all(part.has_header for part in parts), schema)
+    has_header = all(part.has_header for part in parts)
+    return Records(name, total, pieces, formats.pop() if len(formats) == 1 else "mixed", has_header, schema)

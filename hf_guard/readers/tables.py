@@ -1,39 +1,36 @@
 """A whole table in memory, for the commands that score its texts, and the tables of their results."""
 
-import csv
-import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hf_guard.checks import check_text
-from hf_guard.files import MAX_FILE_BYTES, atomic_path, check_size, write_text
+from hf_guard.files import PathLike, atomic_path
 from hf_guard.logs import get_logger
-from hf_guard.readers.archives import too_large
+from hf_guard.readers.archives import within_limit
 from hf_guard.readers.chat import CHAT_COLUMNS, turns_of
-from hf_guard.readers.delimited import FORMULA
+from hf_guard.readers.copies import write_rows
 from hf_guard.readers.header import plain
 from hf_guard.readers.records import Record, Records
+from hf_guard.readers.sheets import FORMULA
 from hf_guard.readers.streams import open_parts
 
 logger = get_logger(__name__)
 
 WRITABLE = (".csv", ".jsonl", ".parquet")
-_MOST_LISTED = 20
 _LABELS = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """Rows that are not empty, each with its number in its file. Columns are found whatever their case."""
 
     source: str
     rows: list[dict[str, Any]]
     numbers: list[int]
-    files: Sequence[str] = ()
-    """Each row's, where the source is a folder or has several sheets."""
+    files: list[str]
+    """Each row's file or sheet."""
 
     def find(self, column: str) -> str | None:
         found = [name for name in self.rows[0] if plain(name) == plain(column)]
@@ -49,13 +46,13 @@ class Table:
     def values(self, column: str) -> list[Any]:
         if (name := self.find(column)) is None:
             # With no header, the names are the first row's cells, so only single words are quoted.
-            names = [name for name in self.rows[0] if name.isidentifier()][:_MOST_LISTED]
+            names = [name for name in self.rows[0] if name.isidentifier()][:20]
             fix = f"Name one, such as one of {names}" if names else "Name one with --column"
             raise ValueError(f"{self.source} has no column {column!r}. {fix}, or add a header.")
         return [row[name] for row in self.rows]
 
     def place(self, row: int, column: str) -> str:
-        return f"{column!r} in row {self.numbers[row]} of {self.files[row] if self.files else self.source}"
+        return f"{column!r} in row {self.numbers[row]} of {self.files[row]}"
 
     def texts(self, column: str, *, allow_empty: bool = False, roles: Sequence[str] = ()) -> list[str]:
         """Of a chat, the turns of `roles`, or else all, each on a new line."""
@@ -63,11 +60,8 @@ class Table:
         for row, cell in enumerate(self.values(column)):
             if cell is None and column == "text":  # texts and chats in one table
                 cell = next(filter(None, map(self.rows[row].get, CHAT_COLUMNS)), None)
-            place = self.place(row, column)
-            turns = turns_of(_as_text(cell), place)
-            if roles:
-                turns = [turn for turn in turns if turn.role in ("", *roles)]  # plain text has no role
-            text = "\n".join(turn.text for turn in turns)
+            turns = turns_of(_as_text(cell), place := self.place(row, column))
+            text = "\n".join(turn.text for turn in turns if not roles or turn.role in ("", *roles))  # "" is plain text
             texts.append(check_text(text, place, allow_empty=allow_empty))
         return texts
 
@@ -78,11 +72,10 @@ class Table:
         return [check_text(text, self.place(row, self.or_chat(columns[0]))) for row, text in enumerate(texts)]
 
     def labels(self, column: str) -> list[int]:
-        words = [str(value).strip().casefold() for value in self.values(column)]
-        for row, word in enumerate(words):
-            if word not in _LABELS:
-                raise ValueError(f"{self.place(row, column)} is no label. Use 1 for seen and 0 for unseen.")
-        return [_LABELS[word] for word in words]
+        labels = [_LABELS.get(str(value).strip().casefold(), -1) for value in self.values(column)]
+        if -1 in labels:
+            raise ValueError(f"{self.place(labels.index(-1), column)} is no label. Use 1 for seen and 0 for unseen.")
+        return labels
 
 
 def _as_text(cell: Any) -> Any:
@@ -94,46 +87,31 @@ def _as_text(cell: Any) -> Any:
     return str(cell) if isinstance(cell, int | float) and cell == cell else cell  # NaN is no answer
 
 
-def read_table(
-    source: str | Path, column: str | Sequence[str], *, split: str | None = None, config: str | None = None
-) -> Table:
+def read_table(source: PathLike, column: Sequence[str], split: str | None = None, config: str | None = None) -> Table:
     """The rows of a file, a folder or a Hub data set. A bare text, such as a line of a txt file, is put under `column`.
 
-    `column` may be several names, by any of which the header is found. With no `split`, all of a folder is read.
+    `column` is one name or several, by any of which the header is found. With no `split`, all of a folder is read.
     """
     columns = [column] if isinstance(column, str) else list(column)
     columns += CHAT_COLUMNS if columns[0] in ("text", "prompt") else ()
-    if Path(source).is_file():
-        check_size(Path(source))
-    files, numbers, rows, size = [], [], [], 0
-    for part in open_parts(str(source), columns, split, config):
-        skipped = []
-        for record in part:
-            if (size := size + len(str(record.content))) > MAX_FILE_BYTES:
-                raise ValueError(f"{too_large(source)} Of a Hub data set, take a part, as in --split 'train[:1%]'.")
-            if not record.is_row:
-                skipped += [record.number] if record.number and part.has_header else []
-            elif any(map(_is_filled, (row := _row(record, part, columns)).values())):
-                files.append(part.source)
-                numbers.append(record.number)
-                rows.append(row)
-        for number in skipped:
-            logger.info("Skipping row %s of %s, which is a title, a line of units or a total.", number, part.source)
-    if not rows:
+    parts, found = open_parts(str(source), columns, split, config), []
+    records = ((part, record) for part in parts for record in part)
+    for part, record in within_limit(records, source, lambda pair: len(str(pair[1].content))):
+        if record.is_row and any(map(_is_filled, (row := _row(record, part, columns)).values())):
+            found.append((row, record.number, part.source))
+        elif not record.is_row and record.number and part.has_header:
+            logger.info("Skipping row %s of %s: a title, a line of units or a total.", record.number, part.source)
+    if not found:
         raise ValueError(f"{source} has no rows.")
-    if len({tuple(row) for row in rows}) > 1:
-        rows = _with_one_spelling(rows)
-    blank = dict.fromkeys(name for row in rows for name in row)
-    return Table(str(source), [blank | row for row in rows], numbers, files)
+    rows, numbers, files = map(list, zip(*found, strict=True))
+    return Table(str(source), _with_all_columns(rows), numbers, files)
 
 
 def _row(record: Record, part: Records, columns: Sequence[str]) -> dict[str, Any]:
-    if not isinstance(record.content, dict):
-        for_chats = (name for name in columns if name in CHAT_COLUMNS and isinstance(record.content, list))
-        return {next(for_chats, columns[0]): record.content}
-    if set(part.formats) <= {"csv", "tsv"}:
-        return {name: _as_typed(cell) for name, cell in record.content.items()}
-    return record.content
+    if isinstance(row := record.content, dict):
+        return {name: _as_typed(cell) for name, cell in row.items()} if part.format == "csv" else row
+    for_chats = (name for name in columns if name in CHAT_COLUMNS and isinstance(row, list))
+    return {next(for_chats, columns[0]): row}
 
 
 def _as_typed(cell: str) -> str:
@@ -146,41 +124,28 @@ def _is_filled(cell: Any) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None
 
 
-def _with_one_spelling(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """One file's "Text" is another's "text"."""
-    first_spellings: dict[str, str] = {}
-    usual = {}
-    for name in dict.fromkeys(name for row in rows for name in row):
-        usual[name] = first_spellings.setdefault(plain(name), name)
+def _with_all_columns(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each row with every column, under its first spelling: one file's "Text" is another's "text"."""
+    spellings: dict[str, str] = {}
+    usual = {name: spellings.setdefault(plain(name), name) for name in dict.fromkeys(chain.from_iterable(rows))}
     # A row that has both spellings keeps both.
-    return [{name if usual[name] in row else usual[name]: cell for name, cell in row.items()} for row in rows]
+    rows = [{name if usual[name] in row else usual[name]: cell for name, cell in row.items()} for row in rows]
+    blank = dict.fromkeys(chain.from_iterable(rows))
+    return [blank | row for row in rows]
 
 
 def check_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     """Refuse rows that `write_table` could not save, before costly work."""
-    if path.suffix.lower() == ".parquet":
-        from hf_guard.readers.arrow import inferred_table, write_parquet
-
-        write_parquet(os.devnull, inferred_table(rows).schema, [])
+    write_rows(rows, path, Path(os.devnull))
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     """Save results. In a CSV, text that a spreadsheet would run gets an apostrophe, which `read_table` takes off."""
-    if path.suffix.lower() == ".jsonl":
-        write_text(path, "".join(json.dumps(row, default=str) + "\n" for row in rows))
-    elif path.suffix.lower() == ".parquet":
-        from hf_guard.readers.arrow import inferred_table, write_parquet
-
-        table = inferred_table(rows)
-        with atomic_path(path) as partial:
-            write_parquet(partial, table.schema, [table])
-    else:
-        # Without the byte-order mark, Excel misreads UTF-8.
-        with atomic_path(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows(map(_as_cell, cells) for cells in (rows[0], *(row.values() for row in rows)))
+    if path.suffix.lower() == ".csv":
+        rows = [{_inert(name): _inert(cell) for name, cell in row.items()} for row in rows]
+    with atomic_path(path) as partial:
+        write_rows(rows, path, partial)
 
 
-def _as_cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell

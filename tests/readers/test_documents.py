@@ -208,7 +208,7 @@ def test_a_named_file_is_plain_text_under_any_name(tmp_path, name):
     [
         ("cover.png", b"\x89PNG\r\n\x1a\n\0\0", "cover.png is binary"),
         ("1601.03642", b"%PDF-1.4\n1 0 obj", "is a PDF"),
-        ("letter", b"{\\rtf1 Dear", "is Rich Text"),
+        ("letter", b"{\\rtf1 Dear", "not a txt"),
         ("rows.csv", b"text\nOne.", "not a txt"),
         ("api.key", (tiny.SAMPLES / "v1" / "ginsew.key").read_bytes(), "is a key"),
     ],

@@ -77,13 +77,13 @@ def test_keys_that_name_the_rows_are_kept(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"train": ROWS, "test": ROWS}, "under each of 'train' and 'test'. Save each"),
-        ({"ann@example.com": ROWS, "bo@example.com": ROWS}, "under each of 2 of its keys"),
-        ({"text": "About this file", "data": ROWS}, "could be one row, or the list of rows under 'data'"),
+        ({"train": ROWS, "test": ROWS}, "several lists of rows"),
+        ({"ann@example.com": ROWS, "bo@example.com": ROWS}, "^[^@]*several lists of rows[^@]*$"),
+        ({"text": "About this file", "data": ROWS}, "or one inside a row"),
         ({"text": TEXTS, "source": "web"}, "one row or many"),
         ({"text": {"text": "a"}}, "either level"),
         (pandas.DataFrame(ROWS).to_json(orient="values"), "no names for its cells"),
-        ([1, 2], "Row 1 .* neither"),
+        ([1, 2], "Row 1 .* is no text"),
         ([], "no rows"),
         ('[\n{"text": "a"},\n{"text": "b"}\n{"text": "c"}\n]', "Line 4 .* not valid JSON at column 1"),
         ('{"text": "a"}\n{"text": "b"\n{"text": "c"}', "starts on line 2"),

@@ -32,8 +32,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_it_is_refused_before_it_is_expanded(tmp_path, monkeypatch, suffix):
-    for module in ("archives", "tables", "workbooks"):
-        monkeypatch.setattr(f"hf_guard.readers.{module}.MAX_FILE_BYTES", LIMIT)
+    monkeypatch.setattr("hf_guard.readers.archives.MAX_FILE_BYTES", LIMIT)
     WRITERS[suffix](path := tmp_path / f"a.{suffix}", 10)
     assert "".join(read_table(path, "text").texts("text")).count("a") == 10 * len(CELL)
     WRITERS[suffix](path, 1000)

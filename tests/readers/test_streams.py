@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import tempfile
 import tracemalloc
+from pathlib import Path
 
 import datasets
 import openpyxl
@@ -37,6 +39,7 @@ VARIANTS = {
     "spaced.csv": CSV.replace("id,", "id, ").replace(',"', ', "'),
     "title.csv": "Export,\n,\n" + CSV,
     "title-with-a-comma.csv": "Export, May\n\n" + CSV,
+    "title-with-a-comma-and-no-gap.csv": "Export, May, 2026\n" + CSV,
     "two-headers.csv": "Ticket,\n" + CSV,
     "empty-rows.csv": "\n" + CSV.replace("\n", "\n,\n\n"),
     "trailing.csv": CSV.replace("\n", ",\n"),
@@ -81,6 +84,7 @@ def test_generated_tables_give_the_same_rows_to_all(tmp_path, name):
             "who;body\nAnn;so, so, so\nBo;a, b, c\n",
             [{"who": "Ann", "body": "so, so, so"}, {"who": "Bo", "body": "a, b, c"}],
         ),
+        ("who,kind\nAnn,text\nBo,image\n", [{"who": "Ann", "kind": "text"}, {"who": "Bo", "kind": "image"}]),
         (",body\n0,a\n1,b\n", [{"column 1": "0", "body": "a"}, {"column 1": "1", "body": "b"}]),
     ],
 )
@@ -112,7 +116,7 @@ def corrupted(content):
     ("name", "content", "message"),
     [
         ("a.csv", f"```csv\n{CSV}```\n", "code fence"),
-        ("a.csv", "Ticket,Ticket\n" + CSV, "a header of one row"),
+        ("a.csv", "Ticket,Ticket\nid,body\n1,private", "a header of one row"),
         ("a.csv", CSV.encode("utf-16"), "not UTF-8"),
         ("a.csv", "text\n" + "a\n" * 100_000 + "caf\0", "NUL"),
         ("a.jsonl.gz", corrupted(gzip.compress(JSONL.encode() * 9)), "damaged"),
@@ -168,6 +172,19 @@ def test_a_folders_split_is_read_where_it_is_and_leaves_nothing_in_a_cache(tmp_p
     assert streamed(folder, split="test") == [{"id": 1}, {"id": "private"}]
     assert not [file for file in cache.rglob("*") if file.is_file() and file.stat().st_size]
     assert read_table(folder, "text", split="train").rows == streamed(folder) == ROWS
+
+
+def test_a_hub_data_set_leaves_nothing_in_a_cache(tmp_path, monkeypatch):
+    (folder := tmp_path / "data").mkdir()
+    saved(folder, "train.jsonl", JSONL)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", scratch / "cache")
+    load = datasets.load_dataset
+    monkeypatch.setattr(datasets, "load_dataset", lambda _, *others, **options: load(str(folder), *others, **options))
+    records = open_records(Path("someone/tickets"))
+    assert not [file for file in scratch.rglob("*") if file.is_file()]
+    assert streamed(records) == streamed(records) == ROWS
 
 
 def test_a_data_frames_cells_are_plain_values(tmp_path):

@@ -5,7 +5,9 @@ import datetime
 import json
 import pickle
 import random
+import re
 from decimal import Decimal
+from pathlib import Path
 
 import datasets
 import pandas
@@ -94,6 +96,22 @@ def test_a_swapped_category_leaves_parquets_dictionary(tmp_path):
     assert set(pandas.read_parquet(copy)["text"].cat.categories) == {"other", "kept"}
 
 
+def test_a_swapped_category_that_has_an_order_is_refused(tmp_path):
+    frame = pandas.DataFrame({"text": pandas.Categorical([MARK, "kept"], ordered=True)})
+    frame.to_parquet(source := tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match="the column 'text'"):
+        copy_of(source, change=lambda row: swapped(row.content, "other"))
+
+
+def test_a_chat_in_a_csv_cell_changes_only_where_a_value_stood(run):
+    cell = '[{"role":"user", "content":"caf\\u00e9 \u6cb3\\/ card 4111111111111111","n":1.50}]'
+    with Path("a.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["messages"], [cell]])
+    run("clean", "a.csv", "-o", "b.csv", "--detector", "none")
+    source, copy = Path("a.csv").read_bytes(), Path("b.csv").read_bytes()
+    assert copy != source == re.sub(rb"\d{16}", b"4111111111111111", copy)
+
+
 def test_numbers_are_changed_in_place(tmp_path):
     (source := tmp_path / "a.jsonl").write_text('{"a":1.50,"b":2, "c":0.12345678901234567890}\n{"a":1e400}\n')
     new = {"b": 3, "c": Decimal("0.98765432109876543210")}
@@ -148,7 +166,7 @@ def test_a_conversion_keeps_every_row(tmp_path, name, ending):
         ([Decimal("1.10")], ".json", "'note' of row 1 .* Decimal"),
         ([datetime.timedelta(1)], ".jsonl", "'note' of row 1 .* timedelta"),
         (pyarrow.array([1], pyarrow.time64("ns")), ".jsonl", "'note' .* nanoseconds"),
-        (["private\nlines"], ".txt", "Row 1 has several lines"),
+        (["private\nlines"], ".txt", "'note' of row 1 .* on one line"),
         (["private"], ".xlsx", "must end in"),
         ('["private", 1]', ".parquet", "'note' has values of different types"),
         ("[0.5, true]", ".parquet", "'note' has values of different types"),

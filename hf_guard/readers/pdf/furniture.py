@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from hf_guard.readers.pdf.lines import Line
+from hf_guard.readers.pdf.words import Word, grouped
 
 _DEEPEST = 3  # rows of furniture at an edge
 _NEARBY = (-2, -1, 1, 2)  # pages
@@ -41,64 +41,52 @@ class Page(NamedTuple):
     """Lines in very large type that lie across others."""
 
 
-def page_of(lines: list[Line], body_size: float) -> Page:
-    large, rows = [], list[list[int]]()
-    for at, line in sorted(enumerate(lines), key=lambda numbered: -numbered[1].baseline):
-        if line.size > _STAMP * body_size and _lies_across(line, lines):
-            large.append(Row(line.text, line.baseline, [at], is_set_off=True))
-        elif rows and lines[rows[-1][0]].baseline - line.baseline < line.size / 2:
-            rows[-1].append(at)
-        else:
-            rows.append([at])
+def page_of(lines: list[Word], body_size: float) -> Page:
+    from_the_top = sorted(range(len(lines)), key=lambda at: -lines[at].baseline)
+    stamps = [at for at in from_the_top if lines[at].size > _STAMP * body_size and _lies_across(lines[at], lines)]
+    large = [Row(lines[at].text, lines[at].baseline, [at], is_set_off=True) for at in stamps]
+    others = [at for at in from_the_top if at not in stamps]
+    rows = grouped(others, lambda row, at: lines[row[0]].baseline - lines[at].baseline < lines[at].size / 2)
     steps = [step for above, below in pairwise(lines) if (step := above.baseline - below.baseline) > body_size / 2]
     pitch = min(median(steps), 2.5 * body_size) if steps else body_size
     text = "\n".join(line.text for line in lines)
     return Page(text, _edge(rows, lines, pitch), _edge(rows[::-1], lines, pitch), large)
 
 
-def _lies_across(large: Line, lines: list[Line]) -> bool:
+def _lies_across(large: Word, lines: list[Word]) -> bool:
     return any(0 < line.baseline - large.baseline < 0.6 * large.size and line.size < large.size / 2 for line in lines)
 
 
-def _edge(rows: list[list[int]], lines: list[Line], pitch: float) -> list[Row]:
+def _edge(rows: list[list[int]], lines: list[Word], pitch: float) -> list[Row]:
     baselines = [lines[row[0]].baseline for row in rows[: _DEEPEST + 1]]
     gaps = [abs(outer - inner) > _SET_OFF * pitch for outer, inner in pairwise(baselines)]
-    return [
-        Row(" ".join(lines[at].text for at in sorted(row)), baselines[depth], row, any(gaps[depth:]) or not gaps)
-        for depth, row in enumerate(rows[:_DEEPEST])
-    ]
+    texts = (" ".join(lines[at].text for at in sorted(row)) for row in rows[:_DEEPEST])
+    return [Row(text, baselines[at], rows[at], any(gaps[at:]) or not gaps) for at, text in enumerate(texts)]
 
 
 def bodies(pages: Sequence[Page]) -> Iterator[str]:
     """Each page's text without its furniture."""
     shapes = Counter(shape for page in pages for shape in {_shape(row) for row in page.head + page.foot + page.large})
-    offsets = Counter(
-        offset for at, page in enumerate(pages) for offset in _number_offsets(page.head[:1] + page.foot[:1], at)
-    )
+    outermost = (page.head[:1] + page.foot[:1] for page in pages)
+    offsets = Counter(offset for at, rows in enumerate(outermost) for offset in _number_offsets(rows, at))
     numbering = {offset for offset, count in offsets.items() if count >= max(3, len(pages) / 10)}
-
-    def is_on_most_pages(row: Row) -> bool:
-        return shapes[_shape(row)] >= max(3, len(pages) / 3)
+    on_most_pages = {shape for shape, count in shapes.items() if count >= max(3, len(pages) / 3)}
 
     def is_furniture(row: Row, at: int, *, is_head: bool) -> bool:
         is_numbered = bool(_number_offsets([row], at) & numbering)
-        if row.text.isdecimal() and is_numbered:
-            return True
-        if _PAGE_NUMBER.fullmatch(row.text):
+        if _PAGE_NUMBER.fullmatch(row.text) or (row.text.isdecimal() and is_numbered):
             return row.is_set_off or is_numbered
         nearby = [pages[at + step] for step in _NEARBY if 0 <= at + step < len(pages)]
-        twins = [other for page in nearby for other in (page.head if is_head else page.foot) if _is_twin(row, other)]
-        looks_like_a_head = row.is_set_off or (bool(twins) and len(row.text) <= _LONGEST_HEAD)
-        if looks_like_a_head and is_on_most_pages(row) and re.search(r"[^\W\d]", row.text):
-            return True
+        has_a_twin = any(_is_twin(row, other) for page in nearby for other in (page.head if is_head else page.foot))
+        is_usual = _shape(row) in on_most_pages and bool(re.search(r"[^\W\d]", row.text))
         # A head that changes with the chapter is on a page nearby too, or carries the page's number.
-        is_a_sentence = _SENTENCE_END.search(row.text) and not row.text.isupper()
+        is_a_title = row.text.isupper() or not _SENTENCE_END.search(row.text)
         if row.is_set_off:
-            return is_numbered or (bool(twins) and not is_a_sentence)
-        return is_numbered and len(row.text) <= _LONGEST_HEAD and not is_a_sentence
+            return is_usual or is_numbered or (has_a_twin and is_a_title)
+        return len(row.text) <= _LONGEST_HEAD and ((is_usual and has_a_twin) or (is_numbered and is_a_title))
 
     for at, page in enumerate(pages):
-        furniture = [row for row in page.large if is_on_most_pages(row) or row.text.isupper()]
+        furniture = [row for row in page.large if _shape(row) in on_most_pages or row.text.isupper()]
         for edge in (page.head, page.foot):
             for depth, row in enumerate(edge):
                 is_a_second_number = depth > 0 and row.text.isdecimal() and edge[depth - 1].text.isdecimal()

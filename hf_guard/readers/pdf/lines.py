@@ -1,13 +1,12 @@
 """A page's lines of text, with drop caps joined to their words."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 from hf_guard.prose import is_unspaced
-from hf_guard.readers.pdf.order import in_reading_order
-from hf_guard.readers.pdf.spans import Span, spans_of
-from hf_guard.readers.pdf.words import SAME_LINE, SPACE, Word, main_word
+from hf_guard.readers.pdf.order import Span, in_reading_order, spans_of
+from hf_guard.readers.pdf.words import SAME_LINE, SPACE, Word, grouped, main_word
 from hf_guard.readers.pdf.wrapping import is_english
 
 _DROP_CAP = re.compile(r"[\"'\u201c\u2018\u00ab\u00bf\u00a1]?[^\W\d_]['\u2019]?")
@@ -16,52 +15,31 @@ _LARGE = 1.6  # of the size of the body's type
 _CAP_HEIGHT = 0.75
 
 
-class Line(NamedTuple):
-    text: str
-    baseline: float
-    size: float
-
-
 def lines_of(words: list[Word], body_size: float) -> list[list[Word]]:
     """In reading order."""
-    if not words:
-        return []
-    rows: list[list[Span]] = []
-    for span in in_reading_order(spans_of(_with_drop_caps_joined(words, body_size))):
-        if rows and _continues(rows[-1][-1], span):
-            rows[-1].append(span)
-        else:
-            rows.append([span])
-    return [[word for span in row for word in span.words] for row in rows]
-
-
-def spelt_out(words: list[Word]) -> Line:
-    text = words[0].text + "".join(" " * _are_apart(before, word) + word.text for before, word in pairwise(words))
-    main = main_word(words)
-    return Line(text, main.baseline, main.size)
-
-
-def _continues(before: Span, span: Span) -> bool:
-    is_level = abs(span.baseline - before.baseline) < SAME_LINE * max(span.size, before.size)
-    return is_level and span.left > before.right - span.size
-
-
-def _with_drop_caps_joined(words: list[Word], body_size: float) -> list[Word]:
     caps = [word for word in words if word.size > _LARGE * body_size and _DROP_CAP.fullmatch(word.text)]
     joined = {cap for cap in caps[:100] if _join_drop_cap(cap, words)}
-    return [word for word in words if word not in joined]
+    spans = in_reading_order(spans_of([word for word in words if word not in joined])) if words else []
+    return [[word for span in row for word in span.words] for row in grouped(spans, _continues)]
+
+
+def spelt_out(words: list[Word]) -> Word:
+    """A line as one text, with its baseline and its size."""
+    text = words[0].text + "".join(" " * _are_apart(before, word) + word.text for before, word in pairwise(words))
+    return replace(main_word(words), text=text)
+
+
+def _continues(row: list[Span], span: Span) -> bool:
+    is_level = abs(span.baseline - row[-1].baseline) < SAME_LINE * max(span.size, row[-1].size)
+    return is_level and span.left > row[-1].right - span.size
 
 
 def _join_drop_cap(cap: Word, words: list[Word]) -> bool:
     """To the first word of the highest line beside it, if there is one."""
-    beside = [
-        word
-        for word in words
-        if _LARGE * word.size < cap.size
-        and -word.size < word.left - cap.right < 1.5 * word.size
-        and -word.size / 2 < word.baseline - cap.baseline < _CAP_HEIGHT * cap.size - word.size / 3
-        and word.left > cap.left
-    ]
+    near = [word for word in words if word.left > cap.left and -word.size < word.left - cap.right < 1.5 * word.size]
+    small = [word for word in near if _LARGE * word.size < cap.size]
+    top = cap.baseline + _CAP_HEIGHT * cap.size
+    beside = [word for word in small if cap.baseline - word.size / 2 < word.baseline < top - word.size / 3]
     if not beside:
         return False
     first = min(beside, key=lambda word: (-round(word.baseline), word.left))

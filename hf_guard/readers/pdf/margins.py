@@ -1,58 +1,51 @@
-"""Line numbers, in a margin or between two columns."""
+"""Line numbers, in a margin or between two columns, and footnotes with their marks."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from operator import attrgetter
 
-from hf_guard.readers.pdf.words import Word
+from hf_guard.readers.pdf.words import Word, grouped, main_word
 
 _FEWEST = 3
 _ALIGNED = 1.0  # points
 _CLEARANCE = 0.4
 _SMALL = 0.85
+_EDGES = (attrgetter("right"), attrgetter("left"))
 _STEPS = (1, 2, 3, 4, 5, 10)
+_SMALL_NOTE = 0.93  # of the size of the body's type
+_WIDEST_GAP = 2.5  # between the lines of notes
+_FOOT_LINES = 2  # such as the page's number
+_MARK = re.compile(r"\d{1,3}(?:[,\u2013-]\d{1,3})*|[*\u2217\u2020\u2021]+")
+_BEFORE_A_MARK = re.compile(r"(?:[^\W\d]{3}|[.,;:!?)\"\u201d\u2019])$")  # unlike "m", "CO" or "10"
+_FINISHED = re.compile(r"[.!?)\]\"\u201d\u2019]$")
 
 
-class _Strip(NamedTuple):
-    """Where a page had line numbers."""
-
-    left: float
-    right: float
-    size: float
-
-
-class LineNumbers:
-    """Remembers where the last pages had them, since a chapter's last page may have too few to tell."""
-
-    def __init__(self) -> None:
-        self._strips: list[_Strip] = []
-
-    def removed_from(self, words: list[Word]) -> list[Word]:
-        numbers = [word for word in words if word.text.isdecimal() and len(word.text) <= 6]
-        found: set[Word] = set()
-        for stack in _stacks(numbers):
-            if not found.issuperset(stack) and _counts_lines(stack) and _stands_apart(stack, words):
-                found.update(stack)
-                self._strips = [*self._strips[-7:], _strip_of(stack)]
-        for strip in set(self._strips):
-            inside = [word for word in numbers if word not in found and _is_in(strip, word)]
-            if 0 < len(inside) < 2 * _FEWEST and _stands_apart(inside, words):
-                found.update(inside)
-        return [word for word in words if word not in found]
+def without_line_numbers(words: list[Word], strips: list[Word]) -> list[Word]:
+    """`strips` is kept up with where the pages have them, since a chapter's last page may have too few to tell."""
+    numbers, found = [word for word in words if word.text.isdecimal() and len(word.text) <= 6], set[Word]()
+    for stack in [stack for edge in _EDGES for stack in _stacks(numbers, edge)]:
+        if not found.issuperset(stack) and _counts_lines(stack) and _stands_apart(stack, words):
+            found.update(stack)
+            strips.append(_strip_of(stack))
+    for strip in strips[-8:]:
+        inside = [word for word in numbers if word not in found and _is_flush(strip, word, *_EDGES)]
+        if 0 < len(inside) < 2 * _FEWEST and _stands_apart(inside, words):
+            found.update(inside)
+    return [word for word in words if word not in found]
 
 
-def _stacks(numbers: list[Word]) -> Iterator[list[Word]]:
-    """Numbers of one size that are flush right or flush left, from the top down."""
-    for edge in (lambda word: word.right, lambda word: word.left):
-        stacks: list[list[Word]] = []
-        for word in sorted(numbers, key=lambda word: (round(word.size), edge(word))):
-            first = stacks[-1][0] if stacks else None
-            if first and round(first.size) == round(word.size) and edge(word) - edge(first) <= _ALIGNED:
-                stacks[-1].append(word)
-            else:
-                stacks.append([word])
-        yield from (sorted(stack, key=lambda word: -word.baseline) for stack in stacks if len(stack) >= _FEWEST)
+def _stacks(numbers: list[Word], edge: Callable[[Word], float]) -> list[list[Word]]:
+    """Numbers of one size that are flush at this edge, from the top down."""
+    in_order = sorted(numbers, key=lambda word: (round(word.size), edge(word)))
+    stacks = grouped(in_order, lambda run, word: _is_flush(run[0], word, edge))
+    return [sorted(stack, key=lambda word: -word.baseline) for stack in stacks if len(stack) >= _FEWEST]
+
+
+def _is_flush(first: Word, word: Word, *edges: Callable[[Word], float]) -> bool:
+    return round(first.size) == round(word.size) and any(abs(edge(word) - edge(first)) <= _ALIGNED for edge in edges)
 
 
 def _counts_lines(stack: list[Word]) -> bool:
@@ -82,16 +75,49 @@ def _is_smaller_than_its_lines(stack: list[Word], others: list[Word]) -> bool:
     return smaller > 0.7 * len(stack)
 
 
-def _count_across(strip: _Strip, words: list[Word]) -> int:
+def _count_across(strip: Word, words: list[Word]) -> int:
     """Words that reach through the strip, or start just after it. A stamp's large letters do not count."""
     clear_until = strip.right + _CLEARANCE * strip.size
     return sum(word.left < clear_until and word.right > strip.right and word.size < 4 * strip.size for word in words)
 
 
-def _strip_of(stack: list[Word]) -> _Strip:
-    return _Strip(min(word.left for word in stack), max(word.right for word in stack), stack[0].size)
+def _strip_of(stack: list[Word]) -> Word:
+    """Where the numbers stand, as one that is as wide as them all."""
+    return replace(stack[0], left=min(word.left for word in stack), right=max(word.right for word in stack))
 
 
-def _is_in(strip: _Strip, word: Word) -> bool:
-    is_aligned = min(abs(word.right - strip.right), abs(word.left - strip.left)) <= _ALIGNED
-    return is_aligned and abs(word.size - strip.size) < 0.1
+def without_notes(lines: list[list[Word]], body_size: float, goes_on: bool) -> tuple[list[list[Word]], bool]:
+    """A note is small type that starts with a mark, which stands raised in the text before it.
+
+    Also returns whether the page breaks off in one. It then `goes_on` on the next, with no mark.
+    """
+    small = {line[0] for line in lines if main_word(line).size < _SMALL_NOTE * body_size}
+    starts, in_body_type = set(map(_first_mark, small)), [line for line in lines if line[0] not in small]
+    body, marks, last_note, breaks_off = [], set[str](), None, False
+    for line in lines:
+        follows = last_note and 0 <= last_note.baseline - main_word(line).baseline < _WIDEST_GAP * body_size
+        may_start = _first_mark(line[0]) in marks or (goes_on and line[0].text[0].islower())
+        if line[0] in small and (follows or (may_start and _is_at_the_foot(line, in_body_type))):
+            last_note = main_word(line)
+            goes_on = breaks_off = not _FINISHED.search(line[-1].text)
+        else:
+            last_note, own = None, {word for before, word in pairwise(line) if _is_mark(word, before, starts)}
+            marks.update(word.text for word in own)
+            body.append([word for word in line if word not in own])
+    return body, breaks_off
+
+
+def _is_at_the_foot(line: list[Word], in_body_type: list[list[Word]]) -> bool:
+    """Of its column. A table may be in small type too, and start a cell with a mark."""
+    below = [other for other in in_body_type if other[0].baseline < line[0].baseline]
+    return sum(other[0].left < line[-1].right and other[-1].right > line[0].left for other in below) <= _FOOT_LINES
+
+
+def _first_mark(word: Word) -> str | None:
+    return mark[0] if (mark := _MARK.match(word.text)) else None
+
+
+def _is_mark(word: Word, before: Word, starts: set[str | None]) -> bool:
+    """Rather than an exponent."""
+    looks_like_one = word.is_raised and _MARK.fullmatch(word.text)
+    return bool(looks_like_one and (word.text in starts or _BEFORE_A_MARK.search(before.text)))
