@@ -5,8 +5,8 @@ pages      the book, repeated to 300 pages and to 3,000: time and memory
 tables     one table as pandas and LibreOffice save it in each format
 libraries  the PDF and Word files in each --library folder, beside what pdftotext and pandoc read in them
 
-BOOK is a long plain-text book. Needs `pdflatex` with lineno, draftwatermark and lmodern, `pdftotext`, `pandoc` and
-`soffice`.
+BOOK is a long plain-text book. Needs `pdflatex` with lineno, draftwatermark and lmodern, `pdftotext` with
+poppler-data, `pandoc` and `soffice`.
 """
 
 import json

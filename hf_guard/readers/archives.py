@@ -25,12 +25,12 @@ def format_of(path: Path) -> str | None:
     return name.removesuffix(".gz").rpartition(".")[2].replace("ndjson", "jsonl")
 
 
-def _check_expansion(size: int, source: Path | str, limit: int | None = None) -> None:
+def _check_expansion(size: int, source: object, limit: int | None = None) -> None:
     if size > (limit := limit or MAX_FILE_BYTES):
         raise ValueError(f"{source} expands to over {limit:,} bytes, which is the limit. Split it.")
 
 
-def within_limit(items: Iterable[Any], source: Path | str, size_of: Callable[[Any], int] = len) -> Iterator[Any]:
+def within_limit(items: Iterable[Any], source: object, size_of: Callable[[Any], int] = len) -> Iterator[Any]:
     """The items, for a caller that holds them all. They are refused once their sizes add up to too much."""
     size = 0
     for item in items:

@@ -1,6 +1,7 @@
 """JSON as programs export it: a value on each line, or one value that holds the whole table."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,8 @@ def open_json(path: Path, columns: Sequence[str]) -> Records:
     """A file of several values is streamed, whatever its name. `columns` help to tell how one value holds rows."""
 
     def lines() -> Iterator[Piece]:
-        return (_piece(text, value, _one_row(value, line), path) for line, text, value in values_in(path))
+        for line, text, value in values_in(path):
+            yield Piece(text, [] if value is None else [_record(line, value, path)], partial(rewritten, text, value))
 
     stretches, whole = [], None
     for _, text, value in values_in(path):
@@ -40,26 +42,24 @@ def open_json(path: Path, columns: Sequence[str]) -> Records:
         stretches.append((text, value))
         whole = whole if value is None else value
     layout = _layout(whole, path, columns)
-    pieces = [Piece(text) if value is None else _piece(text, whole, layout, path) for text, value in stretches]
-    return Records(str(path), len(layout.items), lambda: pieces, "json", layout.has_header)
+    records = [_record(at, item, path) for at, item in enumerate(layout.items, layout.first) if item is not None]
+
+    def rewrite(text: str, *contents: Any) -> str:
+        new = (LEFT_OUT if content is None else content for content in contents)
+        return rewritten(text, whole, layout.rebuild([None if item is None else next(new) for item in layout.items]))
+
+    pieces = [Piece(text) if one is None else Piece(text, records, partial(rewrite, text)) for text, one in stretches]
+    return Records(str(path), len(records), lambda: pieces, "json", layout.has_header)
 
 
-def _piece(text: str, whole: Any, layout: _Layout, path: Path) -> Piece:
-    records = [Record(at, item, at > 0) for at, item in enumerate(layout.items, layout.first) if item is not None]
-    for number, item, _ in records:
-        if not (isinstance(item, dict | str) or item == [] or messages_in(item)):
-            raise ValueError(f"Row {number} of {path} has no names for its cells, and is no text. {_WRITE_ROWS}")
-
-    def rewrite(*contents: Any) -> str:
-        items = (LEFT_OUT if content is None else content for content in contents)
-        new = layout.rebuild([None if item is None else next(items) for item in layout.items])
-        return "" if new is LEFT_OUT else rewritten(text, whole, new)
-
-    return Piece(text, records, rewrite)
+def _record(number: int, item: Any, path: Path) -> Record:
+    if not (isinstance(item, dict | str) or item == [] or messages_in(item)):
+        raise ValueError(f"Row {number} of {path} has no names for its cells, and is no text. {_WRITE_ROWS}")
+    return Record(number, item, number > 0)
 
 
-def _one_row(whole: Any, number: int = 1) -> _Layout:
-    return _Layout([whole], lambda items: items[0], first=number)
+def _one_row(whole: Any) -> _Layout:
+    return _Layout([whole], lambda items: items[0])
 
 
 def _layout(whole: Any, path: Path, columns: Sequence[str]) -> _Layout:

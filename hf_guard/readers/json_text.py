@@ -14,7 +14,7 @@ LEFT_OUT = object()
 UNREADABLE = (ValueError, KeyError, ArithmeticError, RecursionError)
 """What `DECODER` raises."""
 _DEEPEST = 100  # levels, which code that calls itself must be able to follow
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 _TOKEN = re.compile(r'([\s,:]*)("(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\]}]+)')
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
 _NEEDED_ESCAPES = {code: json.dumps(chr(code))[1:-1] for code in (*range(32), ord('"'), ord("\\"))}
@@ -45,8 +45,7 @@ def values_in(path: Path) -> Iterator[tuple[int, str, Any]]:
         while start < len(text):
             try:
                 value, end = (None, 0) if text.isspace() else DECODER.raw_decode(text, _after_space(text, start))
-                could_be_deep = text.count("[", start, end) + text.count("{", start, end) > _DEEPEST
-                if could_be_deep and _depth(value) > _DEEPEST:
+                if text.count("[", start, end) + text.count("{", start, end) > _DEEPEST and _depth(value) > _DEEPEST:
                     raise RecursionError
             except UNREADABLE as error:
                 # The value may be indented, and then the rest of the file is read at once.
@@ -61,7 +60,7 @@ def values_in(path: Path) -> Iterator[tuple[int, str, Any]]:
 
 
 def _after_space(text: str, at: int) -> int:
-    return next(_SPACE.finditer(text, at)).end()
+    return found.start() if (found := _NOT_SPACE.search(text, at)) else len(text)
 
 
 def _depth(value: Any) -> int:
@@ -84,7 +83,7 @@ def _cause(error: Exception, path: Path, line: int, start: int) -> str:
 
 
 def rewritten(text: str, old: Any, new: Any) -> str:
-    """`text`, which holds `old`, with only those keys and values written again that differ in `new`."""
+    """`text`, which holds `old`, with only what differs in `new` written again. With no `new`, it is empty."""
     tokens = _TOKEN.finditer(text)
 
     def rewrite(old: Any, new: Any) -> str:
@@ -98,7 +97,7 @@ def rewritten(text: str, old: Any, new: Any) -> str:
             entries.append(entry if is_kept else "")
         return gap + token + re.sub(r"\A\s*,", "", "".join(entries)) + next(tokens)[0]
 
-    return rewrite(old, new) + text[len(text.rstrip()) :]
+    return "" if new is None or new is LEFT_OUT else rewrite(old, new) + text[len(text.rstrip()) :]
 
 
 def _entries(value: dict[str, Any] | list[Any]) -> Iterator[tuple[Any, ...]]:

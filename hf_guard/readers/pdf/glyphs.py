@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import pypdfium2
@@ -50,7 +49,7 @@ def read_glyphs(page: pypdfium2.PdfPage) -> tuple[list[Word], int, bool]:
     """The glyphs that run the way that most do, how many run another way, and whether they are set vertically."""
     by_direction = _glyphs_by_direction(page)
     glyphs = max(by_direction.values(), key=len, default=[])
-    is_vertical = 2 * sum(_steps_down(*pair) for pair in pairwise(glyphs)) > len(glyphs)
+    is_vertical = 2 * sum(map(_steps_down, glyphs, glyphs[1:])) > len(glyphs)
     for glyph in glyphs if is_vertical else ():
         middle, glyph.after_space = (glyph.left + glyph.right) / 2, False
         glyph.left, glyph.right, glyph.baseline = -glyph.baseline, glyph.size - glyph.baseline, middle
@@ -107,7 +106,7 @@ def _glyphs_by_direction(page: pypdfium2.PdfPage) -> dict[int, list[Word]]:
 
 def _windows(page: pypdfium2.PdfPage) -> dict[bytes, list[Box]]:
     """By the address of each run of text, where it can show. PDFium gives its characters whether they do or not."""
-    by_place, by_address = defaultdict(list), defaultdict(lambda: [page.get_bbox()])
+    by_place, by_address = defaultdict[Box, list[Box]](list), defaultdict[bytes, list[Box]](lambda: [page.get_bbox()])
     for run, to_page, window in _runs(page, None, pypdfium2.PdfMatrix(), page.get_bbox()):
         left, _, right, _ = bounds = run.get_bounds()
         if right - left < 0.01:  # as Chinese is whose font is missing, and then PDFium would skip it

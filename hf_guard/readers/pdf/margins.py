@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
+from math import inf
 from operator import attrgetter
 
 from hf_guard.readers.pdf.words import Word, grouped, main_word
@@ -93,15 +94,15 @@ def without_notes(lines: list[list[Word]], body_size: float, goes_on: bool) -> t
     """
     small = {line[0] for line in lines if main_word(line).size < _SMALL_NOTE * body_size}
     starts, in_body_type = set(map(_first_mark, small)), [line for line in lines if line[0] not in small]
-    body, marks, last_note, breaks_off = [], set[str](), None, False
+    body, marks, note_baseline, breaks_off = [], set[str](), -inf, False  # of the last line, if that was a note's
     for line in lines:
-        follows = last_note and 0 <= last_note.baseline - main_word(line).baseline < _WIDEST_GAP * body_size
+        follows = 0 <= note_baseline - main_word(line).baseline < _WIDEST_GAP * body_size
         may_start = _first_mark(line[0]) in marks or (goes_on and line[0].text[0].islower())
         if line[0] in small and (follows or (may_start and _is_at_the_foot(line, in_body_type))):
-            last_note = main_word(line)
+            note_baseline = main_word(line).baseline
             goes_on = breaks_off = not _FINISHED.search(line[-1].text)
         else:
-            last_note, own = None, {word for before, word in pairwise(line) if _is_mark(word, before, starts)}
+            note_baseline, own = -inf, {word for before, word in pairwise(line) if _is_mark(word, before, starts)}
             marks.update(word.text for word in own)
             body.append([word for word in line if word not in own])
     return body, breaks_off

@@ -101,8 +101,10 @@ def _open(path: Path) -> pypdfium2.PdfDocument:
     try:
         return pypdfium2.PdfDocument(path)
     except pypdfium2.PdfiumError as error:
-        if error.err_code in (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY):
-            raise ValueError(f"{path} needs a password, or is locked by DRM. Use a copy that is not locked.") from None
+        if error.err_code == pdfium.FPDF_ERR_PASSWORD:
+            raise ValueError(f"{path} needs a password. Save a copy without one.") from None
+        if error.err_code == pdfium.FPDF_ERR_SECURITY:
+            raise ValueError(f"{path} is locked by DRM. Use a copy without it.") from None
         raise ValueError(f"{path} is damaged or not a PDF. Export it again.") from None
 
 
