@@ -146,7 +146,10 @@ def _clips(item: pypdfium2.PdfObject) -> Iterator[Box]:
 def _is_shown(glyph: Box, windows: list[Box]) -> bool:
     """By its middle, so that a glyph on the edge between two windows is in one."""
     x, y = (glyph[0] + glyph[2]) / 2, (glyph[1] + glyph[3]) / 2
-    return any(left <= x < right and bottom <= y < top for left, bottom, right, top in windows)
+    for left, bottom, right, top in windows:  # `any` would be slower, for every glyph  # noqa: SIM110
+        if left <= x < right and bottom <= y < top:
+            return True
+    return False
 
 
 def _setting(handle: object, index: int, box: Box, x: float, y: float) -> tuple[int, float, int] | None:
@@ -175,4 +178,4 @@ def _setting(handle: object, index: int, box: Box, x: float, y: float) -> tuple[
 def _turned(box: Box, x: float, y: float, turns: int) -> tuple[float, float, float]:
     """A glyph's left, right and baseline, once the page is turned so that it is upright."""
     left, bottom, right, top = box
-    return ((left, right, y), (bottom, top, -x), (-right, -left, -y), (-top, -bottom, x))[turns]
+    return ((bottom, top, -x), (-right, -left, -y), (-top, -bottom, x))[turns - 1] if turns else (left, right, y)
