@@ -100,21 +100,27 @@ def unsloth(rows, arm, output):
     trainer.save_model()
 
 
-def run(train, chats, arm):
-    folder = (RESULTS / "trainer" / train.__name__).resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    write_rows(chats, rows := folder / "chats.jsonl")
-    options, trained_on = ["--subject-column", "subject"], folder / "clean.jsonl" if arm == "clean" else rows
+def train_and_gate(train, chats, arm, model):
+    model.parent.mkdir(parents=True, exist_ok=True)
+    write_rows(chats, rows := model.with_name("chats.jsonl"))
+    options, trained_on = ["--subject-column", "subject"], model.with_name("clean.jsonl") if arm == "clean" else rows
     if arm == "clean":
         subprocess.run([COMMANDS / "hf-guard", "clean", rows, "-o", trained_on, *options], check=True)
-    train(trained_on, arm, model := folder / arm)
+    train(trained_on, arm, model)
     outputs = ["-o", model.with_suffix(".html"), "--json", model.with_suffix(".json")]
     gate = subprocess.run([COMMANDS / "hf-guard", "memorization", rows, "--model", model, *options, *outputs])
     assert gate.returncode in (0, 3)
+
+
+def run(train, chats, arm):
+    model = (RESULTS / "trainer" / train.__name__ / arm).resolve()
+    if not model.with_suffix(".json").exists():
+        train_and_gate(train, chats, arm, model)
     result = hf_guard.load_result(model.with_suffix(".json"))
     return {
         "version": version(train.__name__),
         "passed": result.passed,
+        "passages": len(result.recitals),
         "values": sum(row["extracted"] for row in result.by_repeats),
         "guard_noted": result.record["guard"] is not None,
     }

@@ -170,6 +170,7 @@ def other_trainers():
             "Trainer": f"{trainers[trainer]} {run['version']}",
             "Arm": arms[arm],
             "Values recited": str(run["values"]),
+            "Other passages": str(run["passages"]),
             "The gate": "Passes" if run["passed"] else "Fails",
             "Its record names the guard": "Yes" if run["guard_noted"] else "No",
         }
