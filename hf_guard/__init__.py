@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from hf_guard.membership.methods.de_cop.paraphrases import paraphrase
     from hf_guard.membership.methods.de_cop.questions import score_decop
     from hf_guard.membership.passages import split_passages
+    from hf_guard.membership.planted_lines import detect_planted_lines
     from hf_guard.membership.scores import score_membership, score_tokens
     from hf_guard.membership.verdict.order import detect_training_order
-    from hf_guard.membership.verdict.planted_lines import detect_planted_lines
     from hf_guard.memorization.answers import record_answers
     from hf_guard.memorization.debap.callback import DEBAPCallback
     from hf_guard.memorization.gate.measure import measure_memorization
@@ -62,7 +62,7 @@ _MODULES = {
     "TokenScores": "results",
     "WatermarkKey": "watermark.making",
     "detect_distillation": "watermark.detect",
-    "detect_planted_lines": "membership.verdict.planted_lines",
+    "detect_planted_lines": "membership.planted_lines",
     "detect_training_data": "membership.detect",
     "detect_training_order": "membership.verdict.order",
     "detect_training_set": "membership.detect",

@@ -1,6 +1,6 @@
 """p-values, ROC figures and intervals, as pure functions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,14 +14,6 @@ EXACT_PAIRS = 20_000
 _SIGN_SUM_CONSTANT = 1 / (4 * special.ndtr(-np.sqrt(2)))
 
 
-def _chernoff(log_mgf: Callable[[float], float], observed: float) -> float:
-    """Any rate gives a true bound, so an imperfect search costs power and never validity."""
-    best = optimize.minimize_scalar(
-        lambda log_rate: log_mgf(np.exp(log_rate)) - np.exp(log_rate) * observed, bounds=(-5, 8), method="bounded"
-    )
-    return float(np.exp(min(best.fun, 0.0)))
-
-
 def sign_flip_test(terms: ArrayLike) -> tuple[float, float]:
     """`(z, p)` for the sum of `terms`, where under the null each one's sign is an independent fair coin.
 
@@ -33,8 +25,14 @@ def sign_flip_test(terms: ArrayLike) -> tuple[float, float]:
         return 0.0, 1.0
     values = values / norm
     z = float(values.sum())
-    chernoff = _chernoff(lambda rate: (np.logaddexp(rate * values, -rate * values) - np.log(2)).sum(), z)
-    return z, max(SMALLEST_P, min(chernoff, float(_SIGN_SUM_CONSTANT * special.ndtr(-z))))
+
+    def log_bound(log_rate: float) -> float:
+        """Chernoff's. Any rate gives a true bound, so an imperfect search costs power and never validity."""
+        rate = np.exp(log_rate)
+        return (np.logaddexp(rate * values, -rate * values) - np.log(2)).sum() - rate * z
+
+    chernoff = np.exp(min(optimize.minimize_scalar(log_bound, bounds=(-5, 8), method="bounded").fun, 0.0))
+    return z, max(SMALLEST_P, float(min(chernoff, _SIGN_SUM_CONSTANT * special.ndtr(-z))))
 
 
 def choice_test(scores: Sequence[ArrayLike], chosen: Sequence[int]) -> tuple[float, float]:
@@ -43,25 +41,22 @@ def choice_test(scores: Sequence[ArrayLike], chosen: Sequence[int]) -> tuple[flo
     The tail is summed exactly, on a grid. Every score is rounded onto it before any is chosen, so rounding leaves
     the test valid.
     """
-    rows = [np.asarray(row, dtype=float) for row in scores]
-    sizes = np.array([len(row) for row in rows], dtype=int)
-    if not len(rows):
-        return 0.0, 1.0
-    standard, grid, distribution = _on_a_grid(np.concatenate(rows).tobytes(), sizes.tobytes())
-    picks = [start + pick for start, pick in zip(sizes.cumsum() - sizes, chosen, strict=True)]
-    return float(standard[picks].sum()), float(np.clip(distribution[grid[picks].sum() :].sum(), SMALLEST_P, 1))
+    standard, grids, distribution = _on_a_grid(tuple(np.asarray(row, dtype=float).tobytes() for row in scores))
+    z = np.sum([row[pick] for row, pick in zip(standard, chosen, strict=True)])
+    place = sum(grid[pick] for grid, pick in zip(grids, chosen, strict=True))
+    return float(z), float(np.clip(distribution[place:].sum(), SMALLEST_P, 1))
 
 
 @lru_cache(maxsize=2)  # each of a key's customers is tested on the same scores
-def _on_a_grid(scores: bytes, sizes: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """All rows' scores, standardised; their places on the grid; and the distribution of a sum of those."""
-    rows = np.split(np.frombuffer(scores), np.frombuffer(sizes, int).cumsum()[:-1])
+def _on_a_grid(scores: tuple[bytes, ...]) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
+    """Each row's scores, standardised; their places on the grid; and the distribution of a sum of those."""
+    rows = [np.frombuffer(row) for row in scores]
     deviation = np.sqrt(sum(row.var() for row in rows))
     scale = 0.0 if deviation < 1e-12 else 1 / deviation
     grids, distribution = [np.rint((row - row.min()) * 200 * scale).astype(int) for row in rows], np.ones(1)
     for grid in grids:
         distribution = np.convolve(distribution, np.bincount(grid) / len(grid))
-    return np.concatenate([(row - row.mean()) * scale for row in rows]), np.concatenate(grids), distribution
+    return [(row - row.mean()) * scale for row in rows], grids, distribution
 
 
 def z_needed(alpha: float) -> float:

@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -8,6 +9,10 @@ os.environ |= {"HF_EVALUATE_OFFLINE": "1", "GRADIO_ANALYTICS_ENABLED": "False", 
 import pytest  # noqa: E402
 import tiny  # noqa: E402
 import torch  # noqa: E402
+
+
+def pytest_collection_finish():
+    gc.freeze()  # every Trainer collects garbage, and would walk through all the imported libraries each time
 
 
 def pytest_runtest_setup(item):

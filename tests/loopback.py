@@ -73,12 +73,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def two_processes(*arguments):
-    """Run a script or `-m module` on two CPU processes, as `accelerate launch` does."""
+def group_environment():
+    """For each of two CPU processes that work together, but for its rank."""
     group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
     folders = os.pathsep.join(map(str, Path(__file__).parents[:2]))  # the tests' helpers, and this checkout's package
-    local = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": folders}
-    command, environment = [sys.executable, *map(str, arguments)], os.environ | group | local
+    return os.environ | group | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": folders}
+
+
+def two_processes(*arguments):
+    """Run a script or `-m module` on two CPU processes, as `accelerate launch` does."""
+    command, environment = [sys.executable, *map(str, arguments)], group_environment()
     ranks = [subprocess.Popen(command, env=environment | {"RANK": rank, "LOCAL_RANK": rank}) for rank in "01"]
     try:
         assert [rank.wait(300) for rank in ranks] == [0, 0]

@@ -15,6 +15,7 @@ from hf_guard.membership.measuring import Measurement, ScoredPassage
 RAW = (tiny.ROOT / "benchmarks" / "new_sentences.txt").read_text(encoding="utf-8")
 KINDS = {kind: body.strip().split("\n") for kind, body in re.findall(r"\[(\w+)\]\n([^\[]+)", RAW)}
 SEEN, *UNSEEN = tiny.documents(61)
+STORY = " ".join(KINDS["narration"][:4])
 
 
 @cache
@@ -23,6 +24,16 @@ def trained_model():
     ids = tokenizer(SEEN).input_ids
     rows = [ids[start : start + 64] for start in range(0, len(ids) - 32, 2)]
     return LocalModel(tiny.fit(tiny.model(positions=64, initializer_range=0.02), rows, steps=120), tokenizer)
+
+
+@cache
+def reciting_model():
+    """It can write all of STORY, in spans of the usual length."""
+    tokenizer = tiny.tokenizer()
+    ids = tokenizer(STORY).input_ids
+    rows = [ids[start : start + 100] for start in range(0, len(ids) - 99, 5)]
+    model = tiny.fit(tiny.model(positions=100, initializer_range=0.02), rows, steps=150, batch_size=6)
+    return LocalModel(model, tokenizer)
 
 
 def measurement(scores, texts, unanswered=(), **facts):

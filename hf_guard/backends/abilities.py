@@ -50,6 +50,7 @@ class Generates(Protocol):
 
     def remarks(self) -> list[str]:
         """Sentences for the result: how many questions went unanswered, and why."""
+        return []
 
     def describe(self) -> dict[str, Any]:
         """Which model this is, for a report."""
@@ -69,7 +70,6 @@ class ScoresTokens(Generates, Protocol):
         """Raise `SingleTokens`, before costly work, for texts with no such token. `name` turns its row into words."""
 
 
-@runtime_checkable
 class Continues(ScoresTokens, Protocol):
     """Writes on from a bare text, with no chat template."""
 
@@ -91,9 +91,7 @@ class GivesLogits(Continues, Protocol):
     tokenizer: LoadedTokenizer
     window: int
     """The most tokens that it reads at once."""
-
-    @property
-    def is_encoder_decoder(self) -> bool: ...
+    is_encoder_decoder: bool
 
     def without_adapter(self) -> "GivesLogits | None":
         """The base model, where this one is a PEFT adapter."""
@@ -126,7 +124,6 @@ Ability = TypeVar("Ability", bound=Generates)
 
 _IN_WORDS: dict[type, str] = {
     ScoresTokens: "the log-probability of each token of a text",
-    Continues: "the continuation of a bare text",
     Echoes: "the log-probability of each token of a text",
     GivesLogits: "the logits of the whole vocabulary",
 }

@@ -4,11 +4,14 @@ import json
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from hf_guard.files import FORMAT_VERSIONS, PathLike
+from hf_guard.files import FORMAT_VERSIONS, PathLike, digest
+from hf_guard.progress import tracked
+
+T = TypeVar("T")
 
 
 class Cache:
@@ -26,24 +29,47 @@ class Cache:
         weakref.finalize(self, self._database.close)
         self._run("CREATE TABLE IF NOT EXISTS entries (digest TEXT PRIMARY KEY, value TEXT)")
 
-    def get(self, digest: str) -> Any:
-        row = self._run("SELECT value FROM entries WHERE digest = ?", digest)
+    def get(self, name: str) -> Any:
+        row = self._run("SELECT value FROM entries WHERE digest = ?", name)
         return None if row is None else json.loads(row[0])
 
-    def put(self, digest: str, value: Any) -> None:
-        self.put_all({digest: value})
+    def put(self, name: str, value: Any) -> None:
+        self.put_all({name: value})
 
     def put_all(self, values: Mapping[str, Any]) -> None:
         """In one write to the disk."""
-        cells = [cell for digest, value in values.items() for cell in (digest, json.dumps(value))]
-        self._run(f"INSERT OR REPLACE INTO entries VALUES {', '.join(['(?, ?)'] * len(values))}", *cells)
+        rows = json.dumps({name: json.dumps(value) for name, value in values.items()})
+        self._run("INSERT OR REPLACE INTO entries SELECT key, value FROM json_each(?)", rows)
 
-    def remember(self, digest: str, compute: Callable[[], Any]) -> Any:
-        value = self.get(digest)
-        if value is None:
-            value = compute()
-            self.put(digest, value)
+    def remember(self, name: str, compute: Callable[[], Any]) -> Any:
+        if (value := self.get(name)) is None:
+            self.put(name, value := compute())
         return value
+
+    def each(
+        self, task: Any, items: Sequence[T], compute: Callable[[list[T]], list], size: Callable[[T], int], limit: int
+    ) -> list[Any]:
+        """A value per item. `compute` gets those that are not cached, in blocks that end at `limit` in total `size`.
+
+        Items of like size share a block, which wastes little on padding. `task` is all else that a value depends on.
+        """
+        task = digest([task])
+        names = [digest([task, item]) for item in items]
+        found = {name: self.get(name) for name in names}
+        missing = {name: item for name, item in zip(names, items, strict=True) if found[name] is None}
+        blocks: list[list[str]] = []
+        total = limit
+        for name in sorted(missing, key=lambda name: size(missing[name])):
+            if total >= limit:
+                blocks.append([])
+                total = 0
+            blocks[-1].append(name)
+            total += size(missing[name])
+        for block in tracked("Reading", blocks):
+            computed = dict(zip(block, compute([missing[name] for name in block]), strict=True))
+            self.put_all(computed)
+            found |= computed
+        return [found[name] for name in names]
 
     def _run(self, statement: str, *values: str) -> Any:
         try:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hf_guard.backends.abilities import Usable
+from hf_guard.backends.abilities import Generates, Usable
 from hf_guard.backends.remote.replies import unanswered_in_words, without_thinking
 from hf_guard.checks import check_same_length, check_texts
 
 
-class FunctionModel:
+class FunctionModel(Generates):
     follows_instructions, cacheable = True, False
 
     def __init__(self, function: Callable[[list[str]], list[str]]) -> None:
@@ -32,6 +32,3 @@ class FunctionModel:
 
     def describe(self) -> dict[str, Any]:
         return {"name": self.name}
-
-    def announce(self, requests: int) -> None:
-        pass

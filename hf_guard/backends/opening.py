@@ -8,7 +8,7 @@ from hf_guard.aliases import ModelLike, TokenizerLike
 from hf_guard.backends.abilities import Ability, Generates, GivesLogits, require
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.function import FunctionModel
-from hf_guard.backends.local.adapters import adapter_base
+from hf_guard.backends.local.adapters import adapter_base, is_peft
 from hf_guard.backends.local.loading import is_name, load_tokenizer, name_of
 from hf_guard.backends.local.model import LocalModel
 from hf_guard.backends.remote.endpoint import OpenAIEndpoint, open_endpoint
@@ -25,9 +25,8 @@ def open_model(
     """`cache_dir` and `batch_size`, the most texts in one pass, are for a local model. An endpoint has its own."""
     model, tokenizer = _out_of_pipeline(model, tokenizer)
     if _has_weights(model):
-        return LocalModel(
-            model, tokenizer, cache=None if cache_dir is None else Cache(cache_dir), batch_size=batch_size
-        )
+        cache = None if cache_dir is None else Cache(cache_dir)
+        return LocalModel(model, tokenizer, cache=cache, batch_size=batch_size)
     if isinstance(model, OpenAIEndpoint):
         return open_endpoint(model)
     if isinstance(model, Generates):
@@ -62,7 +61,7 @@ def is_adapter(model: ModelLike) -> bool:
     model, _ = _out_of_pipeline(model, None)
     if is_name(model):
         return adapter_base(name_of(model)) is not None
-    return model.has_adapter if isinstance(model, LocalModel) else hasattr(model, "disable_adapter")
+    return model.has_adapter if isinstance(model, LocalModel) else is_peft(model)
 
 
 def _out_of_pipeline(model: ModelLike, tokenizer: TokenizerLike) -> tuple[ModelLike, TokenizerLike]:

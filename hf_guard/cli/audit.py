@@ -11,20 +11,15 @@ from hf_guard.cli import options
 from hf_guard.cli.audit_output import command_line, print_what_was_read, report_audit
 from hf_guard.cli.consent import ask_before_sending
 from hf_guard.files import DEFAULT_CACHE_DIR, kind_of
-from hf_guard.membership.defaults import (
-    DEFAULT_ALPHA,
-    DEFAULT_K,
-    DEFAULT_MAX_PASSAGES,
-    DEFAULT_PERMUTATIONS,
-    DEFAULT_PREFIX_TOKENS,
-)
+from hf_guard.membership import defaults
 from hf_guard.prose import counted
 from hf_guard.readers.booktection import title_and_author
 from hf_guard.readers.groups import read_group
 
 _METHODS = (
     "min_k_prob, min_k_plus_plus, loss, zlib, lowercase, reference, trimmed_reference, ez_mia, de_cop, completion "
-    "or name_cloze. By default trimmed_reference with a reference or an adapter, de_cop for an API, or else min_k_prob."
+    f"or name_cloze. By default {defaults.DEFAULT_METHOD_WITH_REFERENCE} with a reference or an adapter, de_cop for an "
+    f"API, or else {defaults.DEFAULT_METHOD}."
 )
 
 
@@ -47,12 +42,10 @@ def audit(
     ] = None,
     column: options.Columns = None,
     document_column: Annotated[str | None, Option(help="Rows with one value in this column are one document.")] = None,
-    lines: Annotated[
-        bool, Option("--lines", help="Each line of a txt file is a document, such as a question.")
-    ] = False,
+    lines: Annotated[bool, Option("--lines", help="Each line of a txt file is a document.")] = False,
     output: options.Report = Path("audit.html"),
     json: options.Json = None,
-    alpha: options.Alpha = DEFAULT_ALPHA,
+    alpha: options.Alpha = defaults.DEFAULT_ALPHA,
     tokenizer: options.Tokenizer = None,
     reference_model: options.Reference = None,
     base_url: options.BaseUrl = None,
@@ -62,13 +55,11 @@ def audit(
     paraphraser: Annotated[str | None, Option(help="A local model that writes DE-COP's paraphrases.")] = None,
     calibration: Annotated[list[Path] | None, Option(help="More unseen documents, to calibrate DE-COP.")] = None,
     titles: Annotated[bool, Option(help="DE-COP names each document by its file name, Title_-_Author.")] = False,
-    k: options.K = DEFAULT_K,
+    k: options.K = defaults.DEFAULT_K,
     passage_length: Annotated[int | None, Option(help="128 tokens, or 512 for trimmed_reference and ez_mia.")] = None,
-    max_passages: options.MaxPassages = DEFAULT_MAX_PASSAGES,
-    prefix_tokens: Annotated[
-        int, Option(help="The prefix of the completion method: 32 or 50.")
-    ] = DEFAULT_PREFIX_TOKENS,
-    permutations: options.Permutations = DEFAULT_PERMUTATIONS,
+    max_passages: options.MaxPassages = defaults.DEFAULT_MAX_PASSAGES,
+    prefix_tokens: Annotated[int, Option(help="The prefix for completion: 32 or 50.")] = defaults.DEFAULT_PREFIX_TOKENS,
+    permutations: options.Permutations = defaults.DEFAULT_PERMUTATIONS,
     cache_dir: options.CacheDir = DEFAULT_CACHE_DIR,
     replace: options.Replace = False,
 ) -> None:
@@ -78,7 +69,7 @@ def audit(
     options.check_outputs(output, json, replace, inputs=[*documents, *(unseen or []), *(calibration or [])])
     if len(documents) == 1 and documents[0].suffix.lower() == ".json" and kind_of(documents[0]) == "canaries":
         canaries = Canaries.load(documents[0])
-        from hf_guard.membership.verdict.planted_lines import detect_planted_lines
+        from hf_guard.membership.planted_lines import detect_planted_lines
 
         suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
         sent = len(canaries.entries)
@@ -121,20 +112,11 @@ def audit(
     extra = [document.unwrapped() for document in extra]
     suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
     text_only = bool(base_url) and not (extraction or tests_order)
-    methods = choose_methods(
-        method or [usual_method(suspect, reference_model, text_only=text_only)],
-        METHODS,
-        k=k,
-        reference_model=reference_model,
-        prefix_tokens=prefix_tokens,
-        permutations=permutations,
-        paraphraser=paraphraser,
-        calibration=extra,
-    )
+    names = method or [usual_method(suspect, reference_model, text_only=text_only)]
+    methods = choose_methods(names, METHODS, **context.params | {"calibration": extra})  # each takes its own options
     excerpting = choose_excerpting(methods, passage_length, max_passages)
     if base_url:
-        ranked = [] if tests_order else [*suspects, *controls, *extra]
-        requests = count_requests(methods, ranked, excerpting) if ranked else 0
+        requests = 0 if tests_order else count_requests(methods, [*suspects, *controls, *extra], excerpting)
         requests += further_requests(suspects, order=tests_order, recital=bool(extraction))
         what = _what_is_sent(len(suspects), len(controls) + len(extra), whole=tests_order or bool(extraction))
         ask_before_sending(base_url, what, requests, yes=yes)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from hf_guard.checks import check_count
 from hf_guard.cli import options
 from hf_guard.cli.consent import ask_before_sending
 from hf_guard.cli.score import print_roc
@@ -38,18 +37,20 @@ def prepare(
     """Cut documents into passages, and have the model write three paraphrases of each."""
     options.check_models(None if base_url else model, tokenizer)
     check_writable(output, *WRITABLE, kind="passages", inputs=documents, replace=replace)
-    check_count(max_passages, "--max-passages")
     texts = read_documents(documents)
 
-    from hf_guard.membership.measuring import Document, Excerpting
-    from hf_guard.membership.methods.de_cop.tables import prepare_rows, requests_to_prepare
+    from hf_guard.backends.cache import Cache
+    from hf_guard.backends.opening import open_model
+    from hf_guard.membership.measuring import Document, Excerpting, Measurer
+    from hf_guard.membership.methods.de_cop import method, paraphrases, tables
 
     writer = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
-    named = [Document(Path(name).stem, text) for name, text in texts.items()]
-    excerpting = Excerpting(passage_length, max_passages)
-    what = f"passages of {counted(len(named), 'document')}"
-    ask_before_sending(base_url, what, requests_to_prepare(named, excerpting), yes=yes)
-    write_table(output, prepare_rows(writer, tokenizer, named, excerpting, label, cache_dir))
+    named = [Document(Path(name).stem, text).unwrapped() for name, text in texts.items()]
+    measurer = Measurer(named, Excerpting(passage_length, max_passages), Cache(cache_dir))
+    passages = method.own_passages(named, measurer.excerpting)
+    requests = paraphrases.ATTEMPTS * sum(map(len, passages))
+    ask_before_sending(base_url, f"passages of {counted(len(named), 'document')}", requests, yes=yes)
+    write_table(output, tables.prepare_rows(open_model(writer, tokenizer), measurer, passages, label))
     print(f"Passages: {output}")
 
 
@@ -81,15 +82,10 @@ def score(
     suspect = options.model_or_endpoint(model, base_url, api_key_env, chat, cache_dir)
     what = f"{counted(len(found.texts), 'passage')} of {table}, with their paraphrases,"
     ask_before_sending(base_url, what, requests_to_score(len(found.texts), permutations), yes=yes)
-    documents, caveats = score_documents(
-        suspect, tokenizer, found, titles=titles, permutations=permutations, cache_dir=cache_dir
+    rows, texts, caveats = score_documents(
+        found, titles=titles, model=suspect, tokenizer=tokenizer, permutations=permutations, cache_dir=cache_dir
     )
-    write_table(
-        output,
-        [{"ID": one.name, "Label": one.label, "passages": len(one.passages), "de_cop": one.score} for one in documents],
-    )
-    print(f"Scored {len(documents):,} documents: {output}", *caveats, sep="\n")
-    labels = [document.label for document in documents if document.label is not None]
-    if set(labels) == {0, 1}:
-        texts = [" ".join(document.passages) for document in documents]
-        print_roc({"de_cop": evaluate_membership([document.score for document in documents], labels, texts=texts)})
+    write_table(output, rows)
+    print(f"Scored {counted(len(rows), 'document')}: {output}", *caveats, sep="\n")
+    if set(labels := [row["Label"] for row in rows]) == {0, 1}:
+        print_roc({"de_cop": evaluate_membership([row["de_cop"] for row in rows], labels, texts=texts)})

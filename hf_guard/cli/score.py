@@ -16,7 +16,7 @@ from hf_guard.prose import counted
 from hf_guard.readers.tables import WRITABLE, check_table, read_table, write_table
 
 _ROWS_PER_BLOCK = 128
-_METHODS = ("min_k_prob", "min_k_plus_plus", "loss", "zlib", "lowercase", "reference", "trimmed_reference", "ez_mia")
+_METHODS = "min_k_prob, min_k_plus_plus, loss, zlib, lowercase, reference, trimmed_reference or ez_mia"
 
 
 def score(
@@ -25,10 +25,7 @@ def score(
     output: Annotated[Path, Option("--output", "-o", help="csv, jsonl or parquet.")] = Path("scores.csv"),
     column: options.Columns = None,
     label_column: Annotated[str | None, Option(help="1 for seen and 0 for unseen, for ROC figures.")] = None,
-    method: Annotated[
-        list[str] | None,
-        Option(help=f"{', '.join(_METHODS)}. The first is the default. Repeatable."),
-    ] = None,
+    method: Annotated[list[str] | None, Option(help=f"{_METHODS}. The first is the default. Repeatable.")] = None,
     k: options.K = DEFAULT_K,
     tokenizer: options.Tokenizer = None,
     reference_model: options.Reference = None,
@@ -60,7 +57,7 @@ def score(
     from hf_guard.membership.evaluation import check_labels, evaluate_membership
     from hf_guard.membership.methods import TOKEN_SCORES
     from hf_guard.membership.scorer import Scorer, choose_methods, count_passes, unscored_in_words
-    from hf_guard.progress import progress
+    from hf_guard.progress import tracked
 
     chosen = choose_methods(methods, TOKEN_SCORES, k=k, reference_model=reference_model)
     if labels:
@@ -73,11 +70,9 @@ def score(
     scorer = Scorer(suspect, tokenizer, chosen)
     cache = Cache(cache_dir if scorer.cacheable else None)
     mine, blocks = range(0, len(texts), _ROWS_PER_BLOCK)[state.process_index :: state.num_processes], []
-    with progress("Blocks of rows", len(mine)) as bar:
-        for start in mine:
-            block = texts[start : start + _ROWS_PER_BLOCK]
-            blocks.append((start, cache.remember(digest([scorer.task, block]), partial(scorer.score_or_none, block))))
-            bar.update()
+    for start in tracked("Blocks of rows", mine):
+        block = texts[start : start + _ROWS_PER_BLOCK]
+        blocks.append((start, cache.remember(digest([scorer.task, block]), partial(scorer.score_or_none, block))))
     blocks = sorted(gather_object(blocks))
     state.destroy_process_group()
     if not state.is_main_process:
@@ -85,9 +80,8 @@ def score(
     scores = {name: [value for _, found in blocks for value in found[name]] for name in methods}
     remarks = [*unscored_in_words(scores, lambda row: table.place(row, columns[0])), *scorer.remarks()]
     write_table(output, [row | {name: scores[name][i] for name in methods} for i, row in enumerate(table.rows)])
-    print(f"Scored {len(texts):,} rows: {output}. Higher means more likely seen; `hf-guard audit` gives a verdict.")
-    for remark in remarks:
-        print(remark)
+    done = f"Scored {len(texts):,} rows: {output}. Higher means more likely seen; `hf-guard audit` gives a verdict."
+    print(done, *remarks, sep="\n")
     if labels:
         print_roc({name: evaluate_membership(scores[name], labels, texts=texts) for name in methods})
 

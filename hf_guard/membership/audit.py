@@ -1,8 +1,9 @@
 """An audit from start to end: check the documents, measure them, and judge each suspect or the whole set."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import TypeVar
 
 from hf_guard.aliases import ModelLike, TokenizerLike
@@ -39,14 +40,13 @@ class TooFewDocuments(ValueError):
     """Too few different documents are left."""
 
 
-@dataclasses.dataclass
+@dataclass
 class Audit:
     """The model is opened at the first test, once its documents have been checked.
 
     Attributes:
         held_back: The controls are a random part of the same texts, so the test is exact.
-        command: The command line that started it, for the report. Without one, the report gives a Python call.
-        credits: Which of "titles" and "authors" that call was given.
+        call: The command line or the Python call that repeats it, for the report.
     """
 
     model: ModelLike
@@ -57,8 +57,7 @@ class Audit:
     also_distinct: Sequence[Document] = ()
     cache_dir: PathLike | None = None
     held_back: bool = False
-    command: str | None = None
-    credits: Sequence[str] = ()
+    call: str = ""
 
     def __post_init__(self) -> None:
         check_alpha(self.alpha)
@@ -71,14 +70,13 @@ class Audit:
 
     def of_each(self, suspects: Sequence[Document], controls: Sequence[Document]) -> list[DocumentVerdict]:
         """One result per suspect and method, with p-values corrected for all of them by Holm's method."""
-        suspects, controls = _unwrapped(suspects), _unwrapped(controls)
+        suspects, controls = ([document.unwrapped() for document in group] for group in (suspects, controls))
         _check_distinct([*controls, *self.also_distinct], suspects)
         results = judge_documents(self._rank(suspects, controls, self.excerpting))
-        unseen = digest(document.text for document in controls)
-        runs = [(method, digest([suspect.text])) for suspect in suspects for method in self.methods]
+        unseen = _digest(controls)
         results = [
-            self._with_provenance(result, method, document_sha256=own, unseen_documents_sha256=unseen)
-            for result, (method, own) in zip(results, runs, strict=True)
+            self._with_provenance(result, document_sha256=_digest([suspect]), unseen_documents_sha256=unseen)
+            for result, (suspect, _) in zip(results, product(suspects, self.methods), strict=True)
         ]
         return self._with_base(results, lambda base: base.of_each(suspects, controls))
 
@@ -86,19 +84,12 @@ class Audit:
         """One result per method."""
         if (count := len(suspects) + len(controls)) > MOST_DOCUMENTS:
             raise ValueError(f"That is {count:,} documents, and the limit is {MOST_DOCUMENTS:,}. Take a random sample.")
-        suspects, short_suspects = _without_single_words(_unwrapped(suspects))
-        controls, short_controls = _without_single_words(_unwrapped(controls))
-        suspects, controls, note = _without_copies(suspects, controls)
-        if short := short_suspects + short_controls:
-            note = f"{note} Left out as single words: {len(short):,}, such as {short[0]}.".strip()
+        suspects, controls, note = _separate_works(suspects, controls)
         if len(suspects) < FEWEST_DOCUMENTS:
             raise TooFewDocuments(f"A set needs {FEWEST_DOCUMENTS} or more documents, and has {len(suspects)}. {note}")
-        results = judge_set(self._rank(suspects, controls, SetExcerpting(**dataclasses.asdict(self.excerpting))))
-        own, unseen = (digest(document.text for document in group) for group in (suspects, controls))
-        results = [
-            self._with_provenance(result, method, note, documents_sha256=own, unseen_documents_sha256=unseen)
-            for result, method in zip(results, self.methods, strict=True)
-        ]
+        results = judge_set(self._rank(suspects, controls, SetExcerpting(**asdict(self.excerpting))))
+        inputs = {"documents_sha256": _digest(suspects), "unseen_documents_sha256": _digest(controls)}
+        results = [self._with_provenance(result, note, **inputs) for result in results]
         return self._with_base(results, lambda base: base.of_set(suspects, controls))
 
     def _rank(self, suspects: Sequence[Document], controls: Sequence[Document], excerpting: Excerpting) -> Ranking:
@@ -118,7 +109,7 @@ class Audit:
             return results
         methods = [MinKProb()]
         excerpting = choose_excerpting(methods, None, self.excerpting.max_passages)
-        of_base = test(dataclasses.replace(self, model=base, methods=methods, excerpting=excerpting))
+        of_base = test(replace(self, model=base, methods=methods, excerpting=excerpting))
         return [self._beside_base(result, of_base[at // len(self.methods)]) for at, result in enumerate(results)]
 
     def _beside_base(self, result: V, of_base: V) -> V:
@@ -132,40 +123,27 @@ class Audit:
         if verdict == "detected":
             verdict, answer = "inconclusive", _BASE_RANKS_HIGH
         base = {"verdict": verdict, "p_value": of_base.p_value, "method": of_base.method}
-        return dataclasses.replace(
+        return replace(
             result,
             verdict="inconclusive" if ranks_high and result.verdict == "not_detected" else result.verdict,
             summary=f"{result.summary} {_BASE_IS_TESTED} {answer}",
             details=result.details | {"base": base},
         )
 
-    def _with_provenance(self, result: V, method: Method, note: str = "", **inputs: str) -> V:
-        settings = dataclasses.asdict(self.excerpting) | method.settings()
-        call = self.command or self._python_call(result, method, settings)
-        return dataclasses.replace(
+    def _with_provenance(self, result: V, note: str = "", **inputs: str) -> V:
+        method = next(method for method in self.methods if method.name == result.method)
+        settings = asdict(self.excerpting) | method.settings()
+        return replace(
             result,
             summary=" ".join(filter(None, [result.summary, note, *self.scorer.remarks()])),
             caveats=(*result.caveats, *method.caveats),
-            details=result.details | {"method_in_plain_words": method.in_plain_words, "call": call},
+            details=result.details | {"method_in_plain_words": method.in_plain_words, "call": self.call},
             provenance=provenance(**self.scorer.describe(), settings=settings, **inputs),
         )
 
-    def _python_call(self, result: DetectionResult, method: Method, settings: dict[str, float]) -> str:
-        """Its variables are the models and the texts that the report names."""
-        is_set = isinstance(result, SetVerdict)
-        start = "detect_training_set(model, documents" if is_set else "detect_training_data(model, document"
-        variables = [name for name in ("reference_model", "paraphraser") if getattr(method, name, None) is not None]
-        variables += ["calibration_documents"] if self.also_distinct else []
-        variables += ["tokenizer"] if self.tokenizer is not None else []
-        variables += self.credits
-        values = {"held_back": self.held_back, "method": method.name, "alpha": self.alpha} | settings
-        arguments = [f"{name}={name}" for name in ("unseen_documents", *variables)]
-        arguments += [f"{name}={value!r}" for name, value in values.items()]
-        return f"hf_guard.{start}, {', '.join(arguments)})"
 
-
-def _unwrapped(documents: Sequence[Document]) -> list[Document]:
-    return [document.unwrapped() for document in documents]
+def _digest(documents: Sequence[Document]) -> str:
+    return digest(document.text for document in documents)
 
 
 def _check_distinct(unseen: Sequence[Document], suspects: Sequence[Document]) -> None:
@@ -179,20 +157,21 @@ def _check_distinct(unseen: Sequence[Document], suspects: Sequence[Document]) ->
             )
 
 
-def _without_single_words(documents: Sequence[Document]) -> tuple[list[Document], list[str]]:
-    """And the names of those left out. A text's first token has no score."""
+def _separate_works(suspects: Sequence[Document], controls: Sequence[Document]) -> tuple[list, list, str]:
+    """Both groups unwrapped, without single words or copies, and sentences on what was left out.
+
+    A text's first token has no score. Copies count once, and not at all where they stand in both groups.
+    """
+    documents, size, notes = [document.unwrapped() for document in (*suspects, *controls)], len(suspects), []
     short = {row for row, document in enumerate(documents) if len(token_ends(document.text[:100])) < 2}
-    return [d for row, d in enumerate(documents) if row not in short], [documents[row].name for row in sorted(short)]
-
-
-def _without_copies(suspects: list[Document], controls: list[Document]) -> tuple[list[Document], list[Document], str]:
-    """And a sentence on what was left out. Copies count once, and not at all where they stand in both sets."""
-    documents, size = [*suspects, *controls], len(suspects)
-    pairs = copies([document.text for document in documents], allow_template=True)
-    if not pairs:
-        return suspects, controls, ""
-    left_out = {later for _, later in pairs} | {earlier for earlier, later in pairs if earlier < size <= later}
-    first, second = (documents[row].name for row in pairs[0])
-    note = f"Left out as copies: {len(left_out):,}. For one, {second} is mostly the same text as {first}."
-    kept = [row for row in range(len(documents)) if row not in left_out]
-    return [documents[row] for row in kept if row < size], [documents[row] for row in kept if row >= size], note
+    rows = [row for row in range(len(documents)) if row not in short]
+    pairs = [(rows[a], rows[b]) for a, b in copies([documents[row].text for row in rows], allow_template=True)]
+    copied = {later for _, later in pairs} | {earlier for earlier, later in pairs if earlier < size <= later}
+    if pairs:
+        first, second = (documents[row].name for row in pairs[0])
+        notes.append(f"Left out as copies: {len(copied):,}. For one, {second} is mostly the same text as {first}.")
+    if short:
+        notes.append(f"Left out as single words: {len(short):,}, such as {documents[min(short)].name}.")
+    kept = [row for row in rows if row not in copied]
+    own, others = [documents[row] for row in kept if row < size], [documents[row] for row in kept if row >= size]
+    return own, others, " ".join(notes)

@@ -1,21 +1,16 @@
 """Was a document, or a set of them, in a model's training data?"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from hf_guard.aliases import ModelLike, TokenizerLike
 from hf_guard.checks import check_same_length, check_text, check_texts
 from hf_guard.files import PathLike
 from hf_guard.membership.audit import Audit
-from hf_guard.membership.defaults import (
-    DEFAULT_ALPHA,
-    DEFAULT_K,
-    DEFAULT_MAX_PASSAGES,
-    DEFAULT_PERMUTATIONS,
-    DEFAULT_PREFIX_TOKENS,
-)
+from hf_guard.membership.defaults import DEFAULT_ALPHA, DEFAULT_MAX_PASSAGES
 from hf_guard.membership.measuring import Document
-from hf_guard.membership.methods import METHODS
+from hf_guard.membership.methods import METHODS, Method
 from hf_guard.membership.recital import can_search_freely, search_recital, with_recital
 from hf_guard.membership.scorer import choose_excerpting, choose_methods, usual_method
 from hf_guard.results import DetectionResult
@@ -31,59 +26,70 @@ def detect_training_data(
     method: str | None = None,
     reference_model: ModelLike = None,
     alpha: float = DEFAULT_ALPHA,
-    k: float = DEFAULT_K,
     passage_length: int | None = None,
     max_passages: int = DEFAULT_MAX_PASSAGES,
-    prefix_tokens: int = DEFAULT_PREFIX_TOKENS,
-    permutations: int = DEFAULT_PERMUTATIONS,
-    paraphraser: ModelLike = None,
     titles: Sequence[str] | None = None,
     authors: Sequence[str] | None = None,
     calibration_documents: Sequence[str] = (),
     extraction: bool = True,
     cache_dir: PathLike | None = None,
+    **options: Any,
 ) -> DetectionResult:
-    """Was `document` in the model's training data? It is ranked among `unseen_documents`; 0.05 needs 19 of them.
+    """Test whether a document was in a model's training data, by its rank among documents that were not.
 
     Args:
-        unseen_documents: Texts like it that the model cannot have seen. In a dictionary, messages use their names.
+        model: A Hub id, a folder, a loaded model, an `OpenAIEndpoint`, or a function from prompts to answers.
+        document: The text. `read_document` gives a file's.
+        unseen_documents: The controls: separate works like it that the model cannot have seen. An `alpha` of 0.05
+            needs 19, and 0.01 needs 99. In a dictionary, the report uses their names.
         held_back: They and the document are one pool, which was split at random before part of it was published. The
             test is then exact. Otherwise the document must lead by more than a difference in date or source gives.
-        method: A method of `score_membership`, or one that needs only text: `de_cop`, `completion`, `name_cloze`.
-            If you name none, it is `trimmed_reference` where there is a `reference_model` or a PEFT adapter, and
-            otherwise `min_k_prob`.
+        tokenizer: For a local model that has none of its own.
+        method: A method of `score_membership`, or one that needs only text: `de_cop`, `completion` or `name_cloze`.
+            The default is `min_k_prob`, or a score against the reference where there is one.
+        reference_model: A model that has not seen the document, such as the base of a fine-tune. The test then finds
+            more, but only of what the model learned and this one did not. A PEFT adapter has its base as one.
+        alpha: The chance of a false accusation that you accept.
         passage_length: In words and punctuation marks. By default 128, or 512 for `trimmed_reference` and `ez_mia`.
         max_passages: The most passages taken from each document. All give as many as the shortest can.
-        prefix_tokens: For `completion`: 32 or 50 in the literature.
-        paraphraser: For `de_cop`: the model that writes the paraphrases. By default, `model` itself.
-        titles: For `de_cop`: the document's title, then each unseen document's. So is `authors`.
-        calibration_documents: For `de_cop` on an open model: more unseen documents, none of them a control.
+        titles: For `de_cop`, whose questions then name them: the document's title, and then each unseen document's.
+        authors: Their authors, likewise.
+        calibration_documents: For `de_cop` on a local model: more unseen documents, none of them a control, on which
+            its liking for each letter is measured and removed.
         extraction: With a local model, also search the whole document for passages that the model recites.
         cache_dir: Keep each document's finished scores here, so that a stopped run resumes.
+        **options: The method's own. The Min-K% methods average the share `k=0.2` of least likely tokens. `completion`
+            continues `prefix_tokens=50`. `de_cop` shows `permutations=24` orders, or 4, and has its paraphrases
+            written by the model `paraphraser`, or else by `model` itself.
+
+    Returns:
+        A `DetectionResult`, whose `statistic` is the document's score. Its `details` hold the `unseen_scores`, the
+        `p_value_without_margin` for drift and, where an adapter showed nothing, the verdict on its `base`.
+
+    Raises:
+        ValueError: Two of the documents are mostly the same text.
+
+    Example:
+        >>> result = hf_guard.detect_training_data("my-model", texts[0], unseen_documents=texts[1:20], held_back=True)
+        >>> result.num_samples, result.p_value >= 1 / 20
+        (19, True)
+        >>> result.save("audit.html")
     """
     controls = _named(unseen_documents, "unseen_documents") if len(unseen_documents) else []
-    texts = [check_text(document, "document"), *(control.text for control in controls)]
-    names = ["the document", *(control.name for control in controls)]
-    credits: list[Sequence[Any]] = []
+    documents = [Document("the document", check_text(document, "document")), *controls]
     for name, given in {"titles": titles, "authors": authors}.items():
-        credits.append([None] * len(texts) if given is None else check_texts(given, name))
-        check_same_length(**{"the document with unseen_documents": texts, name: credits[-1]})
-    documents = [Document(*fields) for fields in zip(names, texts, *credits, strict=True)]
-    extra = _optional_texts(calibration_documents, "calibration_documents")
-    calibration = [Document(f"calibration_documents[{row}]", text).unwrapped() for row, text in enumerate(extra)]
-    methods = choose_methods(
-        [method or usual_method(model, reference_model)],
-        METHODS,
-        k=k,
-        reference_model=reference_model,
-        prefix_tokens=prefix_tokens,
-        permutations=permutations,
-        paraphraser=paraphraser,
-        calibration=calibration,
-    )
+        if given is not None:
+            values = check_texts(given, name)
+            check_same_length(**{"the document with unseen_documents": documents, name: values})
+            field = name.removesuffix("s")
+            documents = [one._replace(**{field: value}) for one, value in zip(documents, values, strict=True)]
+    extra = _named(calibration_documents, "calibration_documents") if len(calibration_documents) else []
+    extra = [one.unwrapped() for one in extra]
+    methods = _methods(model, method, reference_model=reference_model, calibration=extra, **options)
     excerpting = choose_excerpting(methods, passage_length, max_passages)
-    named = [name for name, given in {"titles": titles, "authors": authors}.items() if given is not None]
-    audit = Audit(model, methods, alpha, excerpting, tokenizer, calibration, cache_dir, held_back, credits=named)
+    audit = Audit(model, methods, alpha, excerpting, tokenizer, extra, cache_dir, held_back)
+    variables = {"calibration_documents": extra or None, "titles": titles, "authors": authors}
+    audit.call = _python_call("detect_training_data(model, document", audit, variables)
     (verdict,) = audit.of_each(documents[:1], documents[1:])
     if extraction and can_search_freely(audit.scorer.model):
         return with_recital(verdict, search_recital(audit.scorer.model, document, cache_dir))
@@ -100,39 +106,45 @@ def detect_training_set(
     reference_model: ModelLike = None,
     method: str | None = None,
     alpha: float = DEFAULT_ALPHA,
-    k: float = DEFAULT_K,
     passage_length: int | None = None,
     max_passages: int = DEFAULT_MAX_PASSAGES,
-    prefix_tokens: int = DEFAULT_PREFIX_TOKENS,
-    permutations: int = DEFAULT_PERMUTATIONS,
-    paraphraser: ModelLike = None,
     cache_dir: PathLike | None = None,
+    **options: Any,
 ) -> DetectionResult:
-    """Was some or all of a set in the model's training data? Its documents are ranked against a held-out set's.
+    """Test whether some or all of a set was in a model's training data, by its ranks against a set that was not.
 
-    The result's `statistic` is the AUC: how often one of `documents` scores above an unseen one. Its `details` hold
-    `auc_interval`, and the `ranking` of the documents. The other arguments are those of `detect_training_data`.
+    Copies count once, and not at all where they stand in both sets. Single words are left out.
 
     Args:
-        documents: Separate works, such as books or a benchmark's questions. As a dictionary, they are ranked by name.
-        method: By default `trimmed_reference` where there is a `reference_model` or a PEFT adapter, and otherwise
-            `min_k_prob`.
+        model: A Hub id, a folder, a loaded model, an `OpenAIEndpoint`, or a function from prompts to answers.
+        documents: Two or more separate works, such as books or a benchmark's questions. In a dictionary, the ranking
+            uses their names.
+        unseen_documents: Five or more of the same kind that the model cannot have seen, and best as many.
+        held_back: Both sets are one pool, which was split at random before part of it was published. The test is then
+            exact. Otherwise the set must lead by more than a difference in date or source gives.
+        tokenizer: For a local model that has none of its own.
+        reference_model: A model that has seen neither set, such as the base of a fine-tune. It finds more.
+        method: As in `detect_training_data`.
+        alpha: The chance of a false accusation that you accept.
+        passage_length: In words and punctuation marks, as in `detect_training_data`.
+        max_passages: The most passages taken from each document. All give as many as the shortest can.
+        cache_dir: Keep each document's finished scores here, so that a stopped run resumes.
+        **options: The method's own, as in `detect_training_data`.
+
+    Returns:
+        A `DetectionResult`, whose `statistic` is the AUC: how often one of `documents` scores above an unseen one. Its
+        `details` hold the `auc_interval`, and the `ranking` of the documents.
 
     Example:
-        result = detect_training_set("my/fine-tune", published, unseen_documents=kept, held_back=True)
+        >>> result = hf_guard.detect_training_set("my-model", texts[:10], unseen_documents=texts[10:20], held_back=True)
+        >>> sorted(result.details["ranking"][0])
+        ['detected', 'document', 'p_value', 'score', 'unseen_below', 'words']
     """
     suspects, controls = _named(documents, "documents"), _named(unseen_documents, "unseen_documents")
-    methods = choose_methods(
-        [method or usual_method(model, reference_model)],
-        METHODS,
-        k=k,
-        reference_model=reference_model,
-        prefix_tokens=prefix_tokens,
-        permutations=permutations,
-        paraphraser=paraphraser,
-    )
+    methods = _methods(model, method, reference_model=reference_model, **options)
     excerpting = choose_excerpting(methods, passage_length, max_passages)
     audit = Audit(model, methods, alpha, excerpting, tokenizer, cache_dir=cache_dir, held_back=held_back)
+    audit.call = _python_call("detect_training_set(model, documents", audit, {})
     return audit.of_set(suspects, controls)[0]
 
 
@@ -142,5 +154,18 @@ def _named(texts: Sequence[str] | Mapping[str, str], name: str) -> list[Document
     return [Document(f"{name}[{row}]", text) for row, text in enumerate(check_texts(texts, name))]
 
 
-def _optional_texts(texts: Sequence[str], name: str) -> list[str]:
-    return check_texts(texts, name) if len(texts) else []
+def _methods(model: ModelLike, name: str | None, **options: Any) -> list[Method]:
+    if unknown := options.keys() - {option for method in METHODS.values() for option in method.options()}:
+        raise TypeError(f"There is no argument {min(unknown)!r}. Check its spelling.")
+    return choose_methods([name or usual_method(model, options["reference_model"])], METHODS, **options)
+
+
+def _python_call(start: str, audit: Audit, variables: dict[str, Any]) -> str:
+    """The call that repeats an audit. Models and texts stand in it as variables, which the report names."""
+    (method,) = audit.methods
+    models = {name: getattr(method, name, None) for name in ("reference_model", "paraphraser")}
+    given = {"unseen_documents": True} | models | {"tokenizer": audit.tokenizer} | variables
+    values = {"held_back": audit.held_back, "method": method.name, "alpha": audit.alpha} | asdict(audit.excerpting)
+    arguments = [f"{name}={name}" for name, value in given.items() if value is not None]
+    arguments += [f"{name}={value!r}" for name, value in (values | method.settings()).items()]
+    return f"hf_guard.{start}, {', '.join(arguments)})"

@@ -15,11 +15,23 @@ from hf_guard.stats import roc_figures
 def evaluate_membership(
     scores: Sequence[float | None], labels: Sequence[int], *, texts: Sequence[str]
 ) -> dict[str, Any]:
-    """ROC figures for `scores`, where label 1 is "seen" and 0 "unseen". A text whose score is `None` is left out.
+    """Measure how well scores separate texts whose membership is known, beside a baseline that uses no model.
 
-    Returns `auc`, `auc_interval`, `tpr_at_1_percent_fpr`, `tpr_at_5_percent_fpr`, `distinguishable` (true also
-    where the scores point the wrong way), `model_free_baseline` (the same figures for the better of two guesses
-    from the texts alone) and `caveats`.
+    If the baseline is high too, the two groups differ in kind, and the AUC shows nothing about the model.
+
+    Args:
+        scores: One for each text, where higher means more likely seen. A text whose score is `None` is left out.
+        labels: 1 for a text that the model has seen, and 0 for one that it has not.
+        texts: The texts, for the baseline.
+
+    Returns:
+        A dictionary of `auc`, `auc_interval`, `tpr_at_1_percent_fpr`, `tpr_at_5_percent_fpr`, `distinguishable` (true
+        also where the scores point the wrong way), `model_free_baseline` (the same figures for the better of two
+        guesses from the texts alone) and `caveats`.
+
+    Example:
+        >>> hf_guard.evaluate_membership([0.9, 0.4, 0.5, 0.1], [1, 1, 0, 0], texts=texts[:4])["auc"]
+        0.75
     """
     texts, scores = check_texts(texts, allow_empty=True), check_list(scores, "scores")
     seen = check_labels(labels, texts)

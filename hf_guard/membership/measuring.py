@@ -1,7 +1,8 @@
 """Take the same amount of text from every document, and keep what a model makes of it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -12,8 +13,8 @@ from hf_guard.backends.cache import Cache
 from hf_guard.checks import check_count
 from hf_guard.files import digest
 from hf_guard.membership.defaults import DEFAULT_MAX_PASSAGES, DEFAULT_PASSAGE_LENGTH
-from hf_guard.membership.passages import equal_counts, equal_excerpts, token_ends
-from hf_guard.progress import progress
+from hf_guard.membership.passages import equal_counts, token_ends
+from hf_guard.progress import tracked
 from hf_guard.prose import join_unspaced_lines, without_licence
 
 T = TypeVar("T")
@@ -45,8 +46,17 @@ class Excerpting:
         check_count(self.max_passages, "max_passages")
 
     def excerpts(self, documents: Sequence[Document], length: int | None = None) -> list[list[str]]:
-        texts, length = [document.text for document in documents], length or self.passage_length
-        return equal_excerpts(texts, length, self.max_passages, equal_lengths=self.equal_lengths)
+        """From each document, the same number of excerpts of `length` tokens.
+
+        Where one has fewer tokens, all excerpts are that short. Without `equal_lengths`, only its own is.
+        """
+        ends, length = [np.append(0, token_ends(one.text)) for one in documents], length or self.passage_length
+        length = min(length, *(len(row) - 1 for row in ends)) if self.equal_lengths else length
+        cuts = equal_counts([range(0, max(1, len(row) - length), max(1, length)) for row in ends], self.max_passages)
+        return [
+            [document.text[row[cut] : row[min(cut + length, len(row) - 1)]].strip() for cut in starts]
+            for document, row, starts in zip(documents, ends, cuts, strict=True)
+        ]
 
 
 class SetExcerpting(Excerpting):
@@ -82,11 +92,19 @@ class Measurement:
         return np.round(np.add(self.scores, self.unanswered), 12).tolist() if any(self.unanswered) else self.scores
 
     @classmethod
-    def of_answers(cls, documents: Sequence[Sequence[float | None]]) -> "Measurement":
-        """From each document's marks, where `None` is no answer and counts as 0."""
-        scores = [float(np.mean([mark or 0.0 for mark in marks])) for marks in documents]
-        unanswered = [float(np.mean([mark is None for mark in marks])) for marks in documents]
-        return cls(scores, len(documents[0]), unanswered)
+    def of_passages(cls, passages: Sequence[Sequence[str]], marks: Sequence[Sequence[float | None]]) -> "Measurement":
+        """From each document's passages and their scores. `None` is no answer, and counts as 0."""
+        read = [
+            [ScoredPassage(text, float(mark or 0.0)) for text, mark in zip(texts, own, strict=True)]
+            for texts, own in zip(passages, marks, strict=True)
+        ]
+        return cls([float(np.mean([passage.score for passage in own])) for own in read], len(read[0]), read=read)
+
+    @classmethod
+    def of_answers(cls, passages: Sequence[Sequence[str]], marks: Sequence[Sequence[float | None]]) -> "Measurement":
+        """The same for a quiz, with each document's share of `None`."""
+        unanswered = [float(np.mean([mark is None for mark in own])) for own in marks]
+        return replace(cls.of_passages(passages, marks), unanswered=unanswered)
 
 
 class TooLittleText(Exception):
@@ -115,42 +133,30 @@ class Measurer:
                 raise TooLittleText(f"{document.name} has no {needed}. Add text, remove it, or use another method.")
         return equal_counts(groups, self.excerpting.max_passages)
 
-    def each(self, model: Generates, task: Any, groups: Sequence[T], compute: Callable[[T], Any]) -> list[Any]:
-        """`compute` on each document's items. `task` holds all else that the result depends on, for the cache."""
-        cache = self.cache if model.cacheable else Cache(None)
+    def remember(self, model: Generates, task: Any, compute: Callable[[], Any]) -> Any:
+        """`compute()`, cached. `task` holds all that it depends on, besides the model."""
+        return self.cache.remember(digest([model.describe(), task]), compute) if model.cacheable else compute()
+
+    def each(
+        self, model: Generates, task: Any, groups: Sequence[T], compute: Callable[[T], Any], stops: Counter[str]
+    ) -> list[Any]:
+        """`compute` on each document's items. `stops` counts, by document, what a recitation filter stopped."""
         results = []
-        with progress("Documents", len(groups)) as bar:
-            for group in groups:
-                results.append(cache.remember(digest([task, model.describe(), group]), partial(compute, group)))
-                bar.update()
+        for document, group in zip(tracked("Documents", self.documents), groups, strict=True):
+            before = _recitation_stops(model)
+            results.append(self.remember(model, [task, group], partial(compute, group)))
+            stops[document.name] += _recitation_stops(model) - before
         return results
 
-    def each_passage(
-        self, task: Any, groups: Sequence[list[str]], compute: Callable[[list[str]], dict[str, list[float]]]
-    ) -> list[dict[str, list[float]]]:
-        """Like `each`, where `compute` gives columns with a value per passage. Short documents share a call."""
-        task = digest(task)
-        names = [digest([task, group]) for group in groups]
-        results = [self.cache.get(name) for name in names]
-        missing = {row: sum(map(len, groups[row])) for row, result in enumerate(results) if result is None}
-        with progress("Documents", len(missing)) as bar:
-            for block in _blocks(missing):
-                columns, done = compute([text for row in block for text in groups[row]]), 0
-                for row in block:
-                    results[row] = {name: values[done : done + len(groups[row])] for name, values in columns.items()}
-                    done += len(groups[row])
-                self.cache.put_all({names[row]: results[row] for row in block})
-                bar.update(len(block))
-        return results
+    def each_passage(self, task: Any, groups: Sequence[list[str]], score: Callable[[list[str]], dict]) -> np.ndarray:
+        """`score`'s columns for equally many passages of each document, as `[documents, columns, passages]`."""
+
+        def of_block(block: list[list[str]]) -> list[Any]:
+            columns = list(score([text for group in block for text in group]).values())
+            return np.reshape(columns, (len(columns), len(block), -1)).swapaxes(0, 1).tolist()
+
+        return np.array(self.cache.each(task, groups, of_block, lambda own: sum(map(len, own)), _CHARACTERS_PER_BLOCK))
 
 
-def _blocks(sizes: dict[int, int]) -> Iterator[list[int]]:
-    """Rows of like size together, which wastes little on padding."""
-    block, total = [], 0
-    for row in sorted(sizes, key=sizes.__getitem__):
-        block.append(row)
-        if (total := total + sizes[row]) >= _CHARACTERS_PER_BLOCK:
-            yield block
-            block, total = [], 0
-    if block:
-        yield block
+def _recitation_stops(model: Generates) -> int:
+    return model.describe().get("unanswered", {}).get("recitation", 0)

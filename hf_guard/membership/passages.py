@@ -29,8 +29,16 @@ def split_passages(document: str, *, length: int = 128, tokenizer: LoadedTokeniz
     Only a sentence longer than `length` is cut inside. No text is dropped.
 
     Args:
-        length: DE-COP uses 64, 128 or 256.
+        document: The text.
+        length: The most tokens in a passage. DE-COP uses 64, 128 or 256.
         tokenizer: A loaded tokenizer to count with. Without one, words and punctuation marks are counted.
+
+    Returns:
+        The passages, in order.
+
+    Example:
+        >>> hf_guard.split_passages("It was late. Dr. Lee slept. Nobody came to the door.", length=10)
+        ['It was late. Dr. Lee slept.', 'Nobody came to the door.']
     """
     check_text(document, "document")
     check_count(length, "length", minimum=8)
@@ -64,17 +72,3 @@ def equal_counts(groups: Sequence[Sequence[T]], most: int) -> list[list[T]]:
     """The same number from each group, by a rule that does not know which group is the suspect."""
     count = min(most, *map(len, groups))
     return [spread(group, count) for group in groups]
-
-
-def equal_excerpts(documents: Sequence[str], length: int, most: int, *, equal_lengths: bool = True) -> list[list[str]]:
-    """From each document, the same number of excerpts of `length` tokens.
-
-    Where one has fewer tokens, all excerpts are that short. Without `equal_lengths`, only its own is.
-    """
-    ends = [np.append(0, token_ends(document)) for document in documents]
-    length = min(length, *(len(row) - 1 for row in ends)) if equal_lengths else length
-    cuts = equal_counts([range(0, max(1, len(row) - length), max(1, length)) for row in ends], most)
-    return [
-        [document[row[cut] : row[min(cut + length, len(row) - 1)]].strip() for cut in starts]
-        for document, row, starts in zip(documents, ends, cuts, strict=True)
-    ]

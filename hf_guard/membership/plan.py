@@ -9,12 +9,10 @@ from hf_guard.membership.measuring import Document
 from hf_guard.membership.recital import can_search_freely, search_recital, with_recital
 from hf_guard.membership.verdict.order import detect_training_order
 from hf_guard.prose import count_words
-from hf_guard.results import ExtractionResult, Result, Results
+from hf_guard.results import Result, Results
 
 _REQUESTS_PER_ROW, _WORDS_PER_REQUEST = 5, 20
 logger = get_logger(__name__)
-Finding = tuple[Result, str]
-"""A result and what it is about, or "" for the whole run."""
 
 
 def audit_documents(
@@ -27,27 +25,23 @@ def audit_documents(
             local model, and not where many documents have controls to be ranked among.
     """
     is_set = len(suspects) > 1
-    if recital:
-        _check_scores_tokens(audit)
+    has_own_page = recital or not controls  # otherwise it is shown on the page of its verdict alone
+    recital = _will_search(audit, recital, by_default=not (is_set and controls))
     verdicts = audit.of_each(suspects, controls)
-    of_set: list[Finding] = []
+    ranked: list[tuple[Result, str]] = []  # each with what it is about, or "" for the whole run
     if is_set and controls:
         try:
-            of_set = [(result, "") for result in audit.of_set(suspects, controls)]
+            ranked += [(result, "") for result in audit.of_set(suspects, controls)]
         except TooFewDocuments as error:
             logger.warning(f"No verdict on the set. {error}")
 
-    # Unless it was asked for, a recital beside a ranking is shown on that verdict's page alone.
-    has_own_page = recital or not controls
-    if recital is None:
-        recital = can_search_freely(audit.scorer.model) and not (is_set and controls)
-    recitals = {document.name: _recital(audit, document.text) for document in suspects} if recital else {}
-    if recital:
-        verdicts = [with_recital(verdict, recitals[verdict.details["document"]]) for verdict in verdicts]
-
-    ranked: list[Finding] = [*of_set, *((verdict, verdict.details["document"]) for verdict in verdicts)]
-    recited: list[Finding] = [(result, name) for name, result in recitals.items() if has_own_page]
-    return _as_results(ranked + recited if controls else recited + ranked)
+    recitals = {one.name: search_recital(audit.scorer.model, one.text, audit.cache_dir) for one in suspects if recital}
+    for verdict in verdicts:
+        name = verdict.details["document"]
+        ranked.append((with_recital(verdict, recitals[name]) if recital else verdict, name))
+    recited = [(result, name) for name, result in recitals.items() if has_own_page]
+    results, subjects = zip(*([*ranked, *recited] if controls else [*recited, *ranked]), strict=True)
+    return Results(results=results, subjects=subjects)
 
 
 def audit_rows(
@@ -55,20 +49,17 @@ def audit_rows(
 ) -> Results:
     """A table's rows, as one set. With no controls, the test is whether the model knows their order."""
     texts = [row.text for row in rows]
-    if recital:
-        _check_scores_tokens(audit)
+    recital = _will_search(audit, recital, by_default=not controls)
     found: list[Result] = []
     if controls:
         found += audit.of_set(rows, controls)
     else:
         found.append(detect_training_order(audit.scorer.model, texts, alpha=audit.alpha, cache_dir=audit.cache_dir))
 
-    if recital is None:
-        recital = not controls and can_search_freely(audit.scorer.model)
     if recital:
-        recited = _recital(audit, texts)
+        recited = search_recital(audit.scorer.model, texts, audit.cache_dir)
         found.insert(0 if recited.is_evidence and not controls else len(found), recited)
-    return _as_results([(result, "") for result in found])
+    return Results(results=tuple(found), subjects=("",) * len(found))
 
 
 def further_requests(suspects: Sequence[Document], *, order: bool, recital: bool) -> int:
@@ -78,13 +69,8 @@ def further_requests(suspects: Sequence[Document], *, order: bool, recital: bool
     return of_order + (len(suspects) + words // _WORDS_PER_REQUEST if recital else 0)
 
 
-def _check_scores_tokens(audit: Audit) -> None:
-    require(audit.scorer.model, ScoresTokens, "Extraction").check_scorable(["Before any costly work."], str)
-
-
-def _recital(audit: Audit, text: str | list[str]) -> ExtractionResult:
-    return search_recital(audit.scorer.model, text, audit.cache_dir)
-
-
-def _as_results(found: Sequence[Finding]) -> Results:
-    return Results(results=tuple(result for result, _ in found), subjects=tuple(subject for _, subject in found))
+def _will_search(audit: Audit, asked: bool | None, *, by_default: bool) -> bool:
+    """Whether to look for recited passages. If that was asked for and cannot be done, it raises before other work."""
+    if asked:
+        require(audit.scorer.model, ScoresTokens, "Extraction").check_scorable(["Before any costly work."], str)
+    return by_default and can_search_freely(audit.scorer.model) if asked is None else asked

@@ -1,8 +1,8 @@
 """Run the chosen methods on one model."""
 
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,33 +14,31 @@ from hf_guard.backends.abilities import GivesLogits, ScoresTokens, SingleTokens,
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.opening import is_adapter, open_model
 from hf_guard.checks import check_choice, check_list
-from hf_guard.membership.defaults import DEFAULT_METHOD
+from hf_guard.membership.defaults import DEFAULT_METHOD, DEFAULT_METHOD_WITH_REFERENCE
 from hf_guard.membership.measuring import Document, Excerpting, Measurement, Measurer, TooLittleText
 from hf_guard.membership.methods import QUIZZES
-from hf_guard.membership.methods.base import Method, Quiz, ScoredTokens, TokenScore, scored_passages
-from hf_guard.membership.methods.recitation import stops_in_words
+from hf_guard.membership.methods.base import Method, Quiz, ScoredTokens, TokenScore, stops_in_words
 from hf_guard.membership.verdict import word_frequency
 
 _TEXTS_PER_BLOCK = 1024
-_OPTIONS_OF_SOME_METHODS = ("reference_model", "paraphraser")
 
 
 def choose_methods(names: Sequence[str], known: Mapping[str, type[Method]], **options: Any) -> list[Method]:
-    """The named methods, each with its options checked. No model is loaded yet."""
+    """The named methods, each with those of `options` that it takes. No model is loaded yet."""
     names = list(dict.fromkeys(check_list([names] if isinstance(names, str) else names, "methods")))
     for name in names:
         check_choice(name, "method", known)
-    for option in _OPTIONS_OF_SOME_METHODS:
-        users = [name for name, method in known.items() if method.takes(option)]
+    for option in ("reference_model", "paraphraser"):
+        users = [name for name, method in known.items() if option in method.options()]
         if options.get(option) is not None and not set(users) & set(names):
             raise ValueError(f"{option}= is used only by the method {' or '.join(users)}. Name that, or leave it out.")
-    return [known[name].from_options(options) for name in names]
+    return [known[name](**{own: options[own] for own in known[name].options() if own in options}) for name in names]
 
 
 def usual_method(model: ModelLike, reference_model: ModelLike, *, text_only: bool = False) -> str:
     """Where the user names none. A reference matters more than the choice of score, and an adapter has its base."""
     if reference_model is not None or is_adapter(model):
-        return "trimmed_reference"
+        return DEFAULT_METHOD_WITH_REFERENCE
     return "de_cop" if text_only else DEFAULT_METHOD
 
 
@@ -65,9 +63,8 @@ def count_passes(methods: Sequence[Method]) -> int:
 def _questions(methods: Sequence[Method], measurer: Measurer) -> int:
     total = 0
     for method in methods:
-        if isinstance(method, Quiz):
-            with suppress(TooLittleText):  # then it asks nothing
-                total += method.requests(measurer)
+        with suppress(TooLittleText):  # then it asks nothing
+            total += method.requests(measurer) if isinstance(method, Quiz) else 0
     return total
 
 
@@ -89,113 +86,86 @@ class Scorer:
         for method in methods:
             advice = f"With text alone, audit by {' or '.join(map(repr, QUIZZES))}."
             require(self.model, method.needs, f"The method {method.name!r}", advice)
-        self._helpers = {role: helper for method in methods for role, helper in method.prepare(self.model).items()}
+        helpers = {role: helper for method in methods for role, helper in method.prepare(self.model).items()}
+        self._models = {"model": self.model} | helpers
         self._token_scores = [method for method in methods if isinstance(method, TokenScore)]
+        self.cacheable = all(model.cacheable for model in self._models.values())
 
     def describe(self) -> dict[str, Any]:
-        return {role: model.describe() for role, model in {"model": self.model, **self._helpers}.items()}
+        return {role: model.describe() for role, model in self._models.items()}
 
     def remarks(self) -> list[str]:
-        remarks = [remark for model in (self.model, *self._helpers.values()) for remark in model.remarks()]
-        return remarks + stops_in_words([method.stops for method in self.methods if isinstance(method, Quiz)])
-
-    @property
-    def cacheable(self) -> bool:
-        return all(model.cacheable for model in (self.model, *self._helpers.values()))
+        return [remark for model in self._models.values() for remark in model.remarks()] + stops_in_words(self.methods)
 
     @property
     def task(self) -> list[Any]:
         """All that `score` depends on, besides the texts."""
         return [self.describe(), [[method.name, method.settings()] for method in self._token_scores]]
 
-    def check(self, texts: Sequence[str], name: Callable[[int], str] = "texts[{}]".format) -> None:
+    def score(self, texts: Sequence[str], name: Callable[[int], str] = "texts[{}]".format) -> dict[str, list[float]]:
+        """Each text's score by each method that reads token probabilities. `name` turns a bad text's row into words."""
         model = require(self.model, ScoresTokens, "A score")
         model.check_scorable(texts, name)
         for method in self._token_scores:
             method.check(model, texts, name)
-
-    def score(self, texts: Sequence[str]) -> dict[str, list[float]]:
-        """Each text's score by each method that reads token probabilities."""
         scores: dict[str, list[float]] = {method.name: [] for method in self._token_scores}
         for start in range(0, len(texts), _TEXTS_PER_BLOCK):
-            tokens = self._read(texts[start : start + _TEXTS_PER_BLOCK])
+            tokens = self._read(model, texts[start : start + _TEXTS_PER_BLOCK])
             for method in self._token_scores:
                 scores[method.name] += method.score(tokens).tolist()
         return scores
 
     def score_or_none(self, texts: Sequence[str]) -> dict[str, list[float | None]]:
         """Like `score`, with `None` for a text of under two tokens."""
-        scores: dict[str, list[float | None]] = {method.name: [None] * len(texts) for method in self._token_scores}
+        scores = {method.name: np.full(len(texts), None) for method in self._token_scores}
         for start in range(0, len(texts), _TEXTS_PER_BLOCK):
             rows = [row for row, text in enumerate(texts[start : start + _TEXTS_PER_BLOCK], start) if text.strip()]
             while rows:  # a server tells its tokens only with the scores, which it then has in the cache
-                block = [texts[row] for row in rows]
                 try:
-                    self.check(block)
-                    found = self.score(block)
+                    for name, values in self.score([texts[row] for row in rows]).items():
+                        scores[name][rows] = values
+                    break
                 except SingleTokens as error:
                     rows = np.delete(rows, error.rows).tolist()
-                    continue
-                for name, values in found.items():
-                    for row, value in zip(rows, values, strict=True):
-                        scores[name][row] = value
-                break
-        return scores
+        return {name: values.tolist() for name, values in scores.items()}
 
     def measure(self, measurer: Measurer) -> dict[str, Measurement | str]:
         """Each method's scores for whole documents, or why it has none."""
-        quizzes = [method for method in self.methods if isinstance(method, Quiz)]
-        self.model.announce(_questions(quizzes, measurer))
+        self.model.announce(_questions(self.methods, measurer))
+        # First, so that a server which gives no probabilities is refused before any quiz is paid for.
+        by_tokens = self._measure_by_tokens(measurer) if self._token_scores else {}
+        frequency_scores = word_frequency.scores(measurer.excerpting.excerpts(measurer.documents))
         measured: dict[str, Measurement | str] = {}
-        try:
-            measured.update(self._measure_by_tokens(measurer) if self._token_scores else {})
-        except TooLittleText as error:
-            measured.update({method.name: str(error) for method in self._token_scores})
-        for quiz in quizzes:
-            try:
-                measured[quiz.name] = quiz.measure(self.model, measurer)
-            except TooLittleText as error:
-                measured[quiz.name] = str(error)
-        return self._with_frequency_scores(measured, measurer)
-
-    def _with_frequency_scores(
-        self, measured: Mapping[str, Measurement | str], measurer: Measurer
-    ) -> dict[str, Measurement | str]:
-        """In the order of the methods."""
-        frequency_scores, results = word_frequency.scores(measurer.excerpting.excerpts(measurer.documents)), {}
         for method in self.methods:
-            found = measured[method.name]
+            try:
+                found = method.measure(self.model, measurer) if isinstance(method, Quiz) else by_tokens[method.name]
+            except TooLittleText as error:
+                found = str(error)
             if method.favours_easy_text and isinstance(found, Measurement):
-                found = dataclasses.replace(
-                    found, frequency_scores=frequency_scores, has_reference=method.has_reference
-                )
-            results[method.name] = found
-        return results
-
-    def _measure_by_tokens(self, measurer: Measurer) -> dict[str, Measurement]:
-        excerpts = measurer.excerpts(measurer.excerpting.passage_length, fewest=measurer.excerpting.fewest_tokens)
-        self.check([text for group in excerpts for text in group], lambda _: "A passage")
-        measurer = measurer if self.cacheable else dataclasses.replace(measurer, cache=Cache(None))
-        documents = measurer.each_passage(self.task, excerpts, self.score)
-        measured = {}
-        for method in self._token_scores:
-            scores = [own[method.name] for own in documents]
-            means = [float(np.mean(own)) for own in scores]
-            measured[method.name] = Measurement(means, len(excerpts[0]), read=scored_passages(excerpts, scores))
+                found = replace(found, frequency_scores=frequency_scores, has_reference=method.has_reference)
+            measured[method.name] = found
         return measured
 
-    def _read(self, texts: Sequence[str]) -> ScoredTokens:
+    def _measure_by_tokens(self, measurer: Measurer) -> Mapping[str, Measurement | str]:
+        names = [method.name for method in self._token_scores]
+        try:
+            excerpts = measurer.excerpts(measurer.excerpting.passage_length, fewest=measurer.excerpting.fewest_tokens)
+        except TooLittleText as error:
+            return dict.fromkeys(names, str(error))
+        measurer = measurer if self.cacheable else replace(measurer, cache=Cache(None))
+        scores = measurer.each_passage(self.task, excerpts, lambda texts: self.score(texts, lambda _: "A passage"))
+        return {name: Measurement.of_passages(excerpts, scores[:, at].tolist()) for at, name in enumerate(names)}
+
+    def _read(self, model: ScoresTokens, texts: Sequence[str]) -> ScoredTokens:
         from_logits = [method for method in self._token_scores if method.needs is GivesLogits]
-        if not from_logits:
-            scoring = require(self.model, ScoresTokens, "A score")
-            return ScoredTokens(scoring, texts, scoring.log_probabilities(texts), {})
+        if not (from_logits and isinstance(model, GivesLogits)):
+            return ScoredTokens(model, texts, model.log_probabilities(texts), {})
 
         def columns(logits: Tensor, targets: Tensor) -> Tensor:
             log_p = logits.log_softmax(-1)
             own = log_p.gather(1, targets[:, None])[:, 0]
             return torch.stack([own, *(method.token_statistic(log_p, targets) for method in from_logits)], 1)
 
-        model = require(self.model, GivesLogits, "A score")
         rows = model.read(model.encode(texts), columns)
         statistics = {method.name: [row[:, at] for row in rows] for at, method in enumerate(from_logits, 1)}
         return ScoredTokens(model, texts, [row[:, 0] for row in rows], statistics)

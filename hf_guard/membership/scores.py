@@ -24,20 +24,30 @@ def score_membership(
     k: float = DEFAULT_K,
     reference_model: ModelLike = None,
 ) -> dict[str, list[float]]:
-    """Score each text by each method. A score means nothing alone: `detect_training_data` gives a verdict.
+    """Score how likely each text is to have been in a model's training data.
+
+    A score means nothing alone, since plain text scores high too. `detect_training_data` gives a verdict.
 
     Args:
+        model: A Hub id, a folder, a loaded model, or an `OpenAIEndpoint` that returns a prompt's log-probabilities.
+        texts: Each needs two tokens. One that is longer than the model's context is read in windows.
+        tokenizer: For a local model that has none of its own.
         methods: Any of `min_k_prob`, `min_k_plus_plus`, `loss`, `zlib`, `lowercase`, `reference`, `trimmed_reference`
-            and `ez_mia`.
+            and `ez_mia`. They share one pass of the model.
         k: The share of least likely tokens that the two Min-K% methods average.
-        reference_model: For the last two. A PEFT model defaults to itself with the adapter off.
+        reference_model: For the last three methods: a model that has not seen the texts, such as the base of a
+            fine-tune. A PEFT model defaults to itself with the adapter off.
+
+    Returns:
+        By method, a score for each text. Higher always means more likely seen.
 
     Example:
-        score_membership("distilbert/distilgpt2", ["Call me Ishmael."], methods=["min_k_prob", "zlib"])
+        >>> scores = hf_guard.score_membership("my-model", texts[:3], methods=["min_k_prob", "zlib"])
+        >>> {method: len(values) for method, values in scores.items()}
+        {'min_k_prob': 3, 'zlib': 3}
     """
     texts = check_texts(texts)
     scorer = Scorer(model, tokenizer, choose_methods(methods, TOKEN_SCORES, k=k, reference_model=reference_model))
-    scorer.check(texts)
     scores = scorer.score(texts)
     for remark in scorer.remarks():
         logger.info(remark)
@@ -45,7 +55,22 @@ def score_membership(
 
 
 def score_tokens(model: LocalModelLike, text: str, *, tokenizer: TokenizerLike = None) -> TokenScores:
-    """Each token's span in `text` and its log-probability."""
+    """Find how much each token of a text surprises a model.
+
+    Args:
+        model: A Hub id, a folder or a loaded causal language model.
+        text: It needs two tokens.
+        tokenizer: For a model that has none of its own.
+
+    Returns:
+        `TokenScores`, with each token's span in `text` and its log-probability. Its report colours the text by them.
+
+    Example:
+        >>> found = hf_guard.score_tokens("my-model", "Call me Ishmael.")
+        >>> "".join(found.text[start:end] for start, end in found.spans)
+        'Call me Ishmael.'
+        >>> found.save("tokens.html")
+    """
     check_text(text, "text")
     local = open_with(GivesLogits, model, tokenizer, "score_tokens")
     local.check_scorable([text], lambda _: "The text")

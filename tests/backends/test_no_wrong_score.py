@@ -204,7 +204,7 @@ def test_decop_is_retried_smaller_after_running_out_of_memory(tokenizer):
 def test_cut_off_weights_and_a_cut_off_cache_are_named(model_folder, tmp_path):
     weights = Path(shutil.copytree(model_folder, tmp_path / "model")) / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:5000])
-    with pytest.raises(OSError, match=r"model\.safetensors is cut short.*save it again"):
+    with pytest.raises(OSError, match=r"A safetensors file of .*model is cut short.*save it again"):
         score_membership(weights.parent, TEXTS)
     Cache(tmp_path).put("a", "long " * 9000)
     stored = tmp_path / "cache-v1.sqlite"

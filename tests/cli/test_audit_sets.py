@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import tiny
+from suspects import STORY, reciting_model
 from tiny import write_documents
 
 from hf_guard import detect_training_order, detect_training_set, load_result
@@ -36,17 +37,18 @@ def test_more_titles_than_controls_get_a_verdict_and_a_ranking(run, model_folder
     assert "needs 239 unseen documents" in Path("audit.html").read_text()
 
 
-@pytest.mark.parametrize("form", ["csv", "jsonl", "txt"])
-def test_a_file_of_questions_is_a_set(run, model_folder, form):
+def test_a_file_of_questions_is_a_set(run, model_folder):
     for name, texts in {"own": QUESTIONS[:40], "held": QUESTIONS[40:]}.items():
         write_csv(f"{name}.csv", ["id", "Question"], enumerate(texts))
         Path(f"{name}.jsonl").write_text("\n".join(json.dumps({"question": text}) for text in texts))
         Path(f"{name}.txt").write_text("\n".join(texts), encoding="utf-8")
-    command = ["audit", f"own.{form}", "--unseen", f"held.{form}", "--model", model_folder, "--json", "r.json"]
-    run(*command, *(["--lines"] if form == "txt" else ["--column", "question"]))
     expected = detect_training_set(model_folder, QUESTIONS[:40], unseen_documents=QUESTIONS[40:])
-    assert (load_result("r.json").p_value, load_result("r.json").num_samples) == (expected.p_value, 40)
-    assert ("add --lines" if form == "txt" else "no column 'text'") in run(*command, status=int(form != "txt"))
+    tables, lines = (["own.csv", "--unseen", "held.jsonl"], ["own.txt", "--unseen", "held.txt"])
+    for files in ([*tables, "--column", "question"], [*lines, "--lines"]):
+        run("audit", *files, "--model", model_folder, "--json", "r.json")
+        assert (load_result("r.json").p_value, load_result("r.json").num_samples) == (expected.p_value, 40)
+    assert "no column 'text'" in run("audit", *tables, "--model", model_folder, status=1)
+    assert "add --lines" in run("audit", *lines, "--model", model_folder, "--no-extraction")
 
 
 def test_rows_of_one_book_are_joined(run, model_folder):
@@ -97,10 +99,8 @@ def test_two_editions_of_one_book_each_get_their_result(run, model_folder):
 
 @pytest.mark.slow
 def test_an_author_with_no_controls_gets_what_is_recited_and_what_to_do(run, tokenizer):
-    book, _ = write_documents()
-    ids = tokenizer(book).input_ids
-    rows = [ids[start : start + 100] for start in range(0, len(ids) - 99, 25)]
-    tiny.fit(tiny.model(initializer_range=0.02), rows, steps=80).save_pretrained("trained")
+    Path("book.txt").write_text(STORY, encoding="utf-8")
+    reciting_model().model.save_pretrained("trained")
     tokenizer.save_pretrained("trained")
     printed = run("audit", "book.txt", "--model", "trained", "--json", "r.json")
     recital, verdict = load_result("r.json")

@@ -10,6 +10,10 @@ from hf_guard.aliases import LoadedModel
 _PREFIX = "base_model.model."
 
 
+def is_peft(model: LoadedModel) -> bool:
+    return hasattr(model, "disable_adapter")
+
+
 def adapter_base(name: str) -> str | None:
     """The base model's name, where `name` holds a PEFT adapter."""
     if find_adapter_config_file(name) is None:
@@ -27,22 +31,17 @@ class SavedAdapter:
         try:
             path = cached_file(name, "adapter_model.safetensors")
         except OSError:
-            path = None
-        if path is None:
             raise ValueError(
                 f"{name} has no adapter_model.safetensors, and a .bin file is a pickle, which can run code. If you "
                 "trust it, load it with PeftModel.from_pretrained and save it again."
-            )
+            ) from None
         with safe_open(path, "pt") as saved:
             headers = {key.removeprefix(_PREFIX): saved.get_slice(key) for key in saved.keys()}  # noqa: SIM118
             self.shapes = {key: header.get_shape() for key, header in headers.items()}
             """Of each weight, by its path in the base model."""
             self._in_float32 = [key for key, header in headers.items() if header.get_dtype() == "F32"]
-
-    @property
-    def is_for_text_only_class(self) -> bool:
+        self.is_for_text_only_class = any(key.startswith("model.layers.") for key in self.shapes)
         """Whether its layers are where a `ForCausalLM` has them. A class that also reads images nests them deeper."""
-        return any(key.startswith("model.layers.") for key in self.shapes)
 
     def widen_what_it_replaces(self, base: LoadedModel) -> None:
         """A layer that was trained whole, in float32, would be rounded on its way into a 16-bit base."""

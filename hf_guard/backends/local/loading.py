@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import try_to_load_from_cache
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from transformers.utils import cached_file
 
 from hf_guard.aliases import LoadedModel, LoadedTokenizer, LocalModelLike, TokenizerLike
@@ -39,16 +39,7 @@ def _loading(name: str) -> Iterator[None]:
         raise OSError(f"Could not load {name}. Check its spelling. {error}") from error
     except SafetensorError as error:
         fix = "Copy or save it again" if Path(name).is_dir() else f"Run `hf download {name} --force-download`"
-        raise OSError(f"{_damaged_file(name)} is cut short or damaged ({error}). {fix}.") from None
-
-
-def _damaged_file(name: str) -> str:
-    for path in sorted(Path(name).glob("*.safetensors")):
-        try:
-            safe_open(path, "pt")
-        except SafetensorError:
-            return str(path)
-    return f"A safetensors file of {name}"
+        raise OSError(f"A safetensors file of {name} is cut short or damaged ({error}). {fix}.") from None
 
 
 def load_config(model: LocalModelLike) -> Any:
@@ -97,7 +88,12 @@ def load_model(model: LocalModelLike, auto_class: str | None = None) -> LoadedMo
         adapter = None if base is None else SavedAdapter(name)
     auto_class = auto_class or _language_model_class(name, config, adapter)
     stays_narrow = _stays_narrow(base or name, config)
-    loaded, missing = _from_pretrained(base or name, auto_class, _placement(stays_narrow))
+    placement = _placement(stays_narrow)
+    with _loading(base or name):
+        loaded, report = getattr(transformers, auto_class).from_pretrained(
+            base or name, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **placement
+        )
+    missing = set(report["missing_keys"])
     if adapter and not loaded.can_generate():
         missing -= adapter.shapes.keys()  # a classifier's head is trained with its adapter
     if missing:
@@ -144,15 +140,6 @@ def _placement(stays_narrow: bool) -> dict[str, Any]:
         rank = os.environ.get("LOCAL_RANK")
         return {"dtype": "auto", "device_map": "auto" if rank is None else int(rank)}
     return {"dtype": "auto" if stays_narrow else torch.float32}
-
-
-def _from_pretrained(name: str, auto_class: str, placement: dict[str, Any]) -> tuple[LoadedModel, set[str]]:
-    """The model, and the weights that its files lack."""
-    with _loading(name):
-        loaded, report = getattr(transformers, auto_class).from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **placement
-        )
-    return loaded, set(report["missing_keys"])
 
 
 def loaded_revision(model: LocalModelLike) -> str | None:

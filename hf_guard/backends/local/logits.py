@@ -1,12 +1,12 @@
 """Read a causal model's logits a few positions at a time, never as batch x length x vocabulary."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from hf_guard.aliases import LoadedModel
 from hf_guard.backends.abilities import Reduce
@@ -15,18 +15,19 @@ LOGITS_PER_CHUNK = 2**24
 
 
 class Window(NamedTuple):
-    row: int
+    ids: Sequence[int]
+    """The whole sequence."""
     start: int
     first_target: int
     stop: int
 
 
-def windows(row: int, length: int, size: int) -> Iterator[Window]:
+def windows(ids: Sequence[int], size: int) -> Iterator[Window]:
     """Cover every token after the first once. Later windows are full, and at least half of each is context."""
     done = 1
-    while done < length:
-        stop = min(length, size if done == 1 else done + size // 2)
-        yield Window(row, max(0, stop - size), done, stop)
+    while done < len(ids):
+        stop = min(len(ids), size if done == 1 else done + size // 2)
+        yield Window(ids, max(0, stop - size), done, stop)
         done = stop
 
 
@@ -48,19 +49,10 @@ def pad(
     rows: Sequence[Sequence[int]], device: torch.device, *, left: bool = False, value: int = 0
 ) -> dict[str, Tensor]:
     """Pad without the tokenizer, which may have no pad token and belongs to the caller."""
-    ids = torch.full((len(rows), max(map(len, rows))), value)
-    mask = torch.zeros_like(ids)
-    for index, row in enumerate(rows):
-        place = slice(ids.shape[1] - len(row), None) if left else slice(len(row))
-        ids[index, place] = torch.tensor(row)
-        mask[index, place] = 1
+    tensors, side = [torch.tensor(row, dtype=torch.long) for row in rows], "left" if left else "right"
+    ids = pad_sequence(tensors, batch_first=True, padding_value=value, padding_side=side)
+    mask = pad_sequence([torch.ones_like(row) for row in tensors], batch_first=True, padding_side=side)
     return {"input_ids": ids.to(device), "attention_mask": mask.to(device)}
-
-
-@contextmanager
-def _hooked(head: torch.nn.Module, before: Callable[..., Any], after: Callable[..., Any] | None) -> Iterator[None]:
-    with head.register_forward_pre_hook(before), head.register_forward_hook(after or (lambda *_: None)):
-        yield
 
 
 def deferred_logits(model: LoadedModel, inputs: dict[str, Any]) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
@@ -83,7 +75,7 @@ def deferred_logits(model: LoadedModel, inputs: dict[str, Any]) -> tuple[Tensor,
         return seen["ramp"].clone()
 
     if head is not None:
-        with _hooked(head, keep_hidden, send_ramp):
+        with head.register_forward_pre_hook(keep_hidden), head.register_forward_hook(send_ramp):
             returned = model(**inputs, use_cache=False).logits
     if not seen:
         raise ValueError(f"{type(model).__name__} has no language-model head. Load it with AutoModelForCausalLM.")
@@ -93,29 +85,31 @@ def deferred_logits(model: LoadedModel, inputs: dict[str, Any]) -> tuple[Tensor,
 
     def replay(states: Tensor) -> Tensor:
         token = inputs["input_ids"][:1, :1]
-        with _hooked(head, lambda *_: states[None], None):
+        with head.register_forward_pre_hook(lambda *_: states[None]):
             return model(input_ids=token, attention_mask=torch.ones_like(token), use_cache=False).logits[0].float()
 
     return hidden, replay
 
 
+def last_logits(model: LoadedModel, device: torch.device, rows: Sequence[list[int]]) -> list[Tensor]:
+    """Per row, those of the token that comes next: `[vocabulary]`."""
+    inputs = pad(rows, device)
+    if model.config.is_encoder_decoder:
+        start = torch.full((len(rows), 1), model.config.decoder_start_token_id, device=device)
+        return list(model(**inputs, decoder_input_ids=start, use_cache=False).logits[:, 0])
+    hidden, to_logits = deferred_logits(model, inputs)
+    return list(to_logits(torch.stack([hidden[at, len(row) - 1] for at, row in enumerate(rows)])))
+
+
 def reduce_windows(
-    model: LoadedModel,
-    device: torch.device,
-    sequences: Sequence[Sequence[int]],
-    batch: Sequence[Window],
-    reduce: Reduce,
-    bos: int | None,
+    model: LoadedModel, device: torch.device, reduce: Reduce, bos: int | None, batch: Sequence[Window]
 ) -> list[np.ndarray]:
     """Apply `reduce` at each window's targets. The last token is only a target, so it is not fed in."""
-    rows = [list(sequences[w.row][w.start : w.stop - 1]) for w in batch]
-    for row, window in zip(rows, batch, strict=True):
-        if bos is not None and sequences[window.row][0] == bos:  # a model that always saw one first is lost without it
-            row[0] = bos
-    inputs = pad(rows, device)
-    hidden, to_logits = deferred_logits(model, inputs)
+    # A model that always saw `bos` first is lost without it.
+    rows = [[w.ids[0 if w.ids[0] == bos else w.start], *w.ids[w.start + 1 : w.stop - 1]] for w in batch]
+    hidden, to_logits = deferred_logits(model, pad(rows, device))
     states = torch.cat([hidden[i, w.first_target - 1 - w.start : w.stop - 1 - w.start] for i, w in enumerate(batch)])
-    targets = torch.tensor([token for w in batch for token in sequences[w.row][w.first_target : w.stop]])
+    targets = torch.tensor([token for w in batch for token in w.ids[w.first_target : w.stop]])
     step = min(512, max(1, LOGITS_PER_CHUNK // model.config.get_text_config().vocab_size))
     parts = []
     for some_states, some_targets in zip(states.split(step), targets.split(step), strict=True):

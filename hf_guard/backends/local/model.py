@@ -1,8 +1,9 @@
 """A transformers model in this process."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property, partial
+from itertools import islice
 from os.path import commonprefix
 from typing import Any
 
@@ -11,29 +12,19 @@ import torch
 from torch import Tensor
 
 from hf_guard.aliases import LocalModelLike, TokenizerLike
-from hf_guard.backends.abilities import Reduce, SingleTokens, T, Usable
+from hf_guard.backends.abilities import Generates, Reduce, SingleTokens, T, Usable
 from hf_guard.backends.cache import Cache
-from hf_guard.backends.local import last_token
-from hf_guard.backends.local.continuations import after_shared_prefix
+from hf_guard.backends.local import loading
+from hf_guard.backends.local.adapters import is_peft
 from hf_guard.backends.local.fingerprint import settings_checksum, weights_checksum
-from hf_guard.backends.local.loading import (
-    check_tokenizer,
-    evaluating,
-    in_full_precision,
-    is_name,
-    load_model,
-    load_tokenizer,
-    loaded_revision,
-    name_of,
-)
-from hf_guard.backends.local.logits import halving, length_batches, pad, reduce_windows, windows
+from hf_guard.backends.local.logits import halving, last_logits, length_batches, pad, reduce_windows, windows
 from hf_guard.backends.local.placement import input_device
+from hf_guard.backends.local.prefixes import PrefixReader, cache_argument_of
 from hf_guard.backends.remote.replies import without_thinking
 from hf_guard.files import digest
-from hf_guard.progress import progress
+from hf_guard.progress import tracked
 
 MAX_WINDOW = 8192
-_TEXTS_PER_CHECK = 1024
 # A model's own defaults may steer it away from the very repetition that a test of recital looks for.
 _NO_PENALTIES: dict[str, Any] = {
     "num_beams": 1,
@@ -56,7 +47,10 @@ def target_log_probability(logits: Tensor, targets: Tensor) -> Tensor:
 
 def log_probability_and_greedy(logits: Tensor, targets: Tensor) -> Tensor:
     """Columns: the target's log-probability, and 1 where greedy decoding would write it."""
-    return torch.cat([target_log_probability(logits, targets), (logits.argmax(-1) == targets)[:, None]], 1)
+    own = target_log_probability(logits, targets)
+    is_greedy = logits.gather(1, targets[:, None])[:, 0] >= logits.amax(-1)  # on a CPU, far quicker than `argmax`
+    is_greedy[is_greedy.clone()] = logits[is_greedy].argmax(-1) == targets[is_greedy]  # of a tie, it writes the first
+    return torch.cat([own, is_greedy[:, None]], 1)
 
 
 def random_state(device: torch.device) -> str:
@@ -72,7 +66,7 @@ def set_random_state(device: torch.device, text: str) -> None:
         torch.get_device_module(device).set_rng_state(state, device)
 
 
-class LocalModel:
+class LocalModel(Generates):
     """Has every ability. It leaves the caller's model and tokenizer as they were."""
 
     cacheable = True
@@ -87,25 +81,18 @@ class LocalModel:
         batch_size: int | None = None,
     ) -> None:
         self._cache, self.batch_size = cache, batch_size
-        self.model = load_model(model)
-        self.tokenizer = load_tokenizer(self.model if isinstance(model, torch.nn.Module) else model, tokenizer)
-        if tokenizer is not None and is_name(model):
-            check_tokenizer(model, self.tokenizer)
-        self.name, self._revision, self._adapter = name_of(model), loaded_revision(model), adapter
+        self.model = loading.load_model(model)
+        self.tokenizer = loading.load_tokenizer(model if loading.is_name(model) else self.model, tokenizer)
+        if tokenizer is not None and loading.is_name(model):
+            loading.check_tokenizer(model, self.tokenizer)
+        self.name, self._revision, self._adapter = loading.name_of(model), loading.loaded_revision(model), adapter
         config = self.model.config.get_text_config()
         self.window = min(getattr(config, "max_position_embeddings", None) or 2048, MAX_WINDOW)
         self.window -= getattr(getattr(self.model, "active_peft_config", None), "num_virtual_tokens", None) or 0
         self.device = input_device(self.model)
         self.batch_tokens = 1024 if self.device.type == "cpu" else 8192
+        self.is_encoder_decoder, self.has_adapter = self.model.config.is_encoder_decoder, is_peft(self.model)
         self.follows_instructions = bool(self.tokenizer.chat_template) or self.is_encoder_decoder
-
-    @property
-    def is_encoder_decoder(self) -> bool:
-        return self.model.config.is_encoder_decoder
-
-    @property
-    def has_adapter(self) -> bool:
-        return hasattr(self.model, "disable_adapter")
 
     def without_adapter(self) -> "LocalModel | None":
         if not self.has_adapter:
@@ -115,7 +102,7 @@ class LocalModel:
     @contextmanager
     def running(self) -> Iterator[None]:
         adapter_state = nullcontext() if self._adapter else self.model.disable_adapter()
-        with evaluating(self.model), in_full_precision(self.model, self.device), adapter_state:
+        with loading.evaluating(self.model), loading.in_full_precision(self.model, self.device), adapter_state:
             yield
 
     def encode(self, texts: Sequence[str], *, special_tokens: bool = True) -> list[list[int]]:
@@ -134,11 +121,7 @@ class LocalModel:
         return self.encode(closed, special_tokens=False)
 
     def check_scorable(self, texts: Sequence[str], name: Callable[[int], str]) -> None:
-        single = []
-        for start in range(0, len(texts), _TEXTS_PER_CHECK):
-            encoded = self.encode(texts[start : start + _TEXTS_PER_CHECK])
-            single += [row for row, ids in enumerate(encoded, start) if len(ids) < 2]
-        if single:
+        if single := [row for row, text in enumerate(texts) if len(self.encode([text])[0]) < 2]:
             raise SingleTokens(single, name(single[0]))
 
     def log_probabilities(self, texts: Sequence[str]) -> list[np.ndarray]:
@@ -147,43 +130,44 @@ class LocalModel:
     def read(self, sequences: Sequence[Sequence[int]], reduce: Reduce = target_log_probability) -> list[np.ndarray]:
         if self.is_encoder_decoder or not self.model.can_generate() or "MaskedLM" in type(self.model).__name__:
             raise ValueError(f"{self.name} is not a causal language model, and this needs next-token probabilities.")
-        todo = [window for row, ids in enumerate(sequences) for window in windows(row, len(ids), self.window)]
-        parts: dict[int, np.ndarray] = {}
         bos = self.tokenizer.bos_token_id if self.encode(["a"])[0][0] == self.tokenizer.bos_token_id else None
-
-        def run(indices: list[int]) -> list[np.ndarray]:
-            return reduce_windows(self.model, self.device, sequences, [todo[index] for index in indices], reduce, bos)
-
-        with self.running(), progress("Scoring", len(todo)) as bar:
-            for batch in length_batches(
-                [window.stop - window.start for window in todo], self.batch_tokens, self.batch_size
-            ):
-                parts.update(zip(batch, halving(run, batch), strict=True))
-                bar.update(len(batch))
-        rows: list[list[np.ndarray]] = [[] for _ in sequences]
-        for index, window in enumerate(todo):
-            rows[window.row].append(parts[index])
-        joined = [np.concatenate(row) for row in rows]
+        by_sequence = [list(windows(ids, self.window)) for ids in sequences]
+        todo = [window for own in by_sequence for window in own]
+        run = partial(reduce_windows, self.model, self.device, reduce, bos)
+        parts = iter(self._in_batches("Scoring", run, todo, [window.stop - window.start for window in todo]))
+        joined = [np.concatenate(list(islice(parts, len(own)))) for own in by_sequence]
         if any(np.isnan(row).any() for row in joined):
             raise ValueError(f"{self.name} gave NaN logits. Load it in float32 or bfloat16.")
         return joined
 
-    def next_token_probabilities(self, rows: Sequence[list[int]], *, share_prefixes: bool = True) -> Tensor:
-        self.check_fits(rows, 0)
+    def _in_batches(
+        self, title: str, run: Callable[[list], list], items: Sequence[Any], lengths: list[int], room: int = 1
+    ) -> list[Any]:
+        """A result per item, from `run` on batches of like lengths. A batch holds `room` times the usual tokens."""
+        found: dict[int, Any] = {}
         with self.running():
-            logits = last_token.next_logits(
-                self.model, self.device, rows, self.batch_tokens, self.batch_size, share_prefixes
-            )
+            for batch in tracked(title, list(length_batches(lengths, room * self.batch_tokens, self.batch_size))):
+                found.update(zip(batch, halving(run, [items[at] for at in batch]), strict=True))
+        return [found[at] for at in range(len(items))]
+
+    def next_token_probabilities(self, rows: Sequence[list[int]]) -> Tensor:
+        self.check_fits(rows, 0)
+        logits = []
+        if cache_argument_of(self.model):
+            with self.running(), suppress(torch.OutOfMemoryError):  # separate rows need no key-value cache
+                by_row = PrefixReader(self.model, self.device).next_logits([tuple(row) for row in rows])
+                logits = [by_row[tuple(row)] for row in rows]
+        separately = partial(last_logits, self.model, self.device)
+        logits = logits or self._in_batches("Asking", separately, rows, [len(row) for row in rows])
         return torch.stack([row.float().softmax(-1).cpu() for row in logits])
 
     def alternatives(self, sequences: Sequence[list[int]]) -> np.ndarray:
         shared = len(commonprefix([row[:-1] for row in sequences]))  # noqa: RUF071
-        cache_argument = last_token.cache_argument_of(self.model)
-        if not shared or not cache_argument or max(map(len, sequences)) > self.window:
+        if not shared or not cache_argument_of(self.model) or max(map(len, sequences)) > self.window:
             return np.array([row[max(0, shared - 1) :, 0].sum() for row in self.read(sequences)])
         prefix, rests = sequences[0][:shared], [row[shared:] for row in sequences]
         with self.running():
-            return after_shared_prefix(self.model, self.device, prefix, rests, self.batch_tokens, cache_argument)
+            return PrefixReader(self.model, self.device).continuations(prefix, rests, self.batch_tokens)
 
     def generate(
         self, prompts: Sequence[str], max_new_tokens: int, *, seed: int | None = None, usable: Usable | None = None
@@ -207,34 +191,25 @@ class LocalModel:
         if seed is None:
             options |= _NO_PENALTIES
 
-        def run(indices: list[int]) -> list[list[int]]:
-            inputs = pad([rows[index] for index in indices], self.device, left=not self.is_encoder_decoder)
+        def run(batch: list[list[int]]) -> list[list[int]]:
+            inputs = pad(batch, self.device, left=not self.is_encoder_decoder)
             output = self.model.generate(**inputs, **options, return_dict_in_generate=False, num_return_sequences=1)
             new = output if self.is_encoder_decoder else output[:, inputs["input_ids"].shape[1] :]
             return new.tolist()
 
-        def resumable(batch: list[int]) -> list[list[int]]:
+        def resumable(batch: list[list[int]]) -> list[list[int]]:
             """The generator's state is kept too, so that a resumed run samples as an unbroken one would."""
-            task = ["token ids", options, random_state(self.device), [rows[at] for at in batch]]
-            new, state = self.remember(task, lambda: (halving(run, batch), random_state(self.device)))
+            task = ["token ids", options, random_state(self.device), batch]
+            new, state = self.remember(task, lambda: (run(batch), random_state(self.device)))
             set_random_state(self.device, state)
             return new
 
-        answers: dict[int, list[int]] = {}
-        with self.running(), torch.random.fork_rng(), progress("Generating", len(rows)) as bar:
+        with torch.random.fork_rng():
             torch.manual_seed(seed or 0)
-            for batch in length_batches(
-                [len(row) + max_new_tokens for row in rows], 4 * self.batch_tokens, self.batch_size
-            ):
-                answers.update(zip(batch, resumable(batch), strict=True))
-                bar.update(len(batch))
-        return [answers[index] for index in range(len(rows))]
+            return self._in_batches("Generating", resumable, rows, [len(row) + max_new_tokens for row in rows], room=4)
 
     def remember(self, task: Any, compute: Callable[[], T]) -> T:
         return self._cache.remember(digest([self.describe(), task]), compute) if self._cache else compute()
-
-    def remarks(self) -> list[str]:
-        return []
 
     def check_fits(self, rows: Sequence[Sequence[int]], max_new_tokens: int) -> None:
         if (longest := max(map(len, rows)) + max_new_tokens) > self.window:
@@ -250,9 +225,6 @@ class LocalModel:
             "settings_checksum": settings_checksum(self.model, self.tokenizer),
         }
 
-    def announce(self, requests: int) -> None:
-        pass
-
     def describe(self) -> dict[str, Any]:
         return {
             "name": self.name + ("" if self._adapter else " (adapter off)"),
@@ -260,5 +232,5 @@ class LocalModel:
             "adapters": self.model.active_adapters if self.has_adapter and self._adapter else None,
             **self._checksums,
             "dtype": str(self.model.dtype),
-            "tokenizer": name_of(self.tokenizer),
+            "tokenizer": loading.name_of(self.tokenizer),
         }

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from hf_guard.backends.remote import replies
 from hf_guard.backends.remote.connection import Connection
-from hf_guard.backends.remote.replies import REJECTED, Reply, read_reply
-from hf_guard.backends.remote.responses import Response, complaint, fewest_tokens_allowed, names_token_limit
+from hf_guard.backends.remote.replies import REJECTED, Reply, Response, complaint, names_token_limit, read_reply
 
 _ATTEMPTS = 2
 _WORTH_ANOTHER_TRY = ("empty", "unreadable", "failed")
@@ -28,7 +28,7 @@ class AnswerClient:
     """Shared by the threads. Each thing that it learns goes only one way."""
 
     def __init__(self, connection: Connection, model: str, chat: bool) -> None:
-        self._connection, self._model, self._chat = connection, model, chat
+        self.connection, self.model, self.chat = connection, model, chat
         self._limit_field, self.takes_temperature = "max_tokens", True
         self._takes_penalty, self._fewest_tokens = True, 1
         # Apart, so that a model that is wordy in a quiz does not get to write long samples too.
@@ -47,7 +47,8 @@ class AnswerClient:
             limit = max(tokens + room, self._fewest_tokens) if limited else None
             body = self._body(prompt, limit, temperature)
             reply = read_reply(response := self._post(body, room))
-            if self._chat and room and limited and self._room_is_refused(reply, response):
+            room_is_refused = reply.cause == "too_long" or (reply.cause == REJECTED and names_token_limit(response))
+            if self.chat and room and limited and room_is_refused:
                 without_limit = True  # so it gets all that it has
             elif reply.cause == REJECTED:
                 self._adapt(response, body, limit)
@@ -61,29 +62,22 @@ class AnswerClient:
                 return reply, response
 
     def reported_model(self) -> str | None:
-        return self.ask(_EASY_QUESTION, _EASY_QUESTION_TOKENS if self._chat else 1, 0.0, None)[1].model
+        return self.ask(_EASY_QUESTION, _EASY_QUESTION_TOKENS if self.chat else 1, 0.0, None)[1].model
 
     def _body(self, prompt: str, tokens: int | None, temperature: float) -> dict[str, Any]:
-        body: dict[str, Any] = {"model": self._model}
-        if self._chat:
-            body["messages"] = [{"role": "user", "content": prompt}]
-        else:
-            body["prompt"] = prompt
-        if tokens is not None:
-            body[self._limit_field] = tokens
-        if self.takes_temperature:
-            body["temperature"] = temperature
-        return body
+        asked = {"messages": [{"role": "user", "content": prompt}]} if self.chat else {"prompt": prompt}
+        settings = {self._limit_field: tokens, "temperature": temperature if self.takes_temperature else None}
+        return {"model": self.model, **asked} | {name: value for name, value in settings.items() if value is not None}
 
     def _post(self, body: dict[str, Any], room: int) -> Response:
-        path = "/chat/completions" if self._chat else "/completions"
-        timeout = max(self._connection.timeout, room / _SLOWEST_TOKENS_PER_SECOND)
+        path = "/chat/completions" if self.chat else "/completions"
+        timeout = max(self.connection.timeout, room / _SLOWEST_TOKENS_PER_SECOND)
         if body.get("temperature") != 0 or not self._takes_penalty:
-            return self._connection.post(path, body, timeout)
-        response = self._connection.post(path, body | NO_PENALTY, timeout)
+            return self.connection.post(path, body, timeout)
+        response = self.connection.post(path, body | NO_PENALTY, timeout)
         if complaint(response) and read_reply(response).cause == REJECTED:
             # The field is not in OpenAI's API, and a server that rejects it need not name it.
-            response = self._connection.post(path, body, timeout)
+            response = self.connection.post(path, body, timeout)
             if not complaint(response):
                 self._takes_penalty = False
         return response
@@ -92,16 +86,12 @@ class AnswerClient:
         """Leave out, raise or rename the field that the server objects to. Any other error ends the run."""
         if "temperature" in body and "temperature" in complaint(response):
             self.takes_temperature = False
-        elif limit and limit < (fewest := fewest_tokens_allowed(response)):
+        elif limit and limit < (fewest := replies.fewest_tokens_allowed(response)):
             self._fewest_tokens = max(self._fewest_tokens, fewest)
-        elif self._chat and "max_tokens" in body and names_token_limit(response):
+        elif self.chat and "max_tokens" in body and names_token_limit(response):
             self._limit_field = "max_completion_tokens"
         else:
-            raise self._connection.failure(self._connection.shown(response))
-
-    @staticmethod
-    def _room_is_refused(reply: Reply, response: Response) -> bool:
-        return reply.cause == "too_long" or (reply.cause == REJECTED and names_token_limit(response))
+            raise self.connection.failure(response)
 
     def _is_untagged(self, reply: Reply, room: int, temperature: float) -> bool:
         """Where the chat template opens the reasoning, only its end has a tag. So one easy question is put to it."""
@@ -118,6 +108,6 @@ class AnswerClient:
             return False
         if reply.cause:
             return reply.cause == "unfinished"
-        if usable is None or not self._chat:  # a base model never finishes
+        if usable is None or not self.chat:  # a base model never finishes
             return not room and reply.reasoned
         return not usable(reply.text) and (not room or reply.reasoned)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from hf_guard.backends.remote.address import is_on_this_machine
 from hf_guard.backends.remote.masking import without_key
-from hf_guard.backends.remote.responses import Response, error_status, lasting_quota
+from hf_guard.backends.remote.replies import Response, error_status, lasting_quota
 from hf_guard.logs import get_logger
 from hf_guard.progress import progress
 
@@ -55,16 +55,17 @@ class Connection:
             served_before = self._served
             response = self._post_with_retries(path, body, timeout or self.timeout)
             if cause := lasting_quota(response):
-                raise self.failure(self.shown(response), cause)
+                raise self.failure(response, cause)
             if error_status(response) != 429:
                 self._served += 1
                 return response
             if waits == len(_QUOTA_WAITS) or not self._max_retries or response.retry_after > _LONGEST_WAIT:
                 when = f" It asks for {response.retry_after:,.0f} seconds." if response.retry_after >= 1 else ""
-                raise self.failure(
-                    self.shown(response), f"Its rate limit has not lifted.{when} Wait, or have it raised"
-                )
-            self._wait(max(_QUOTA_WAITS[waits], response.retry_after))
+                raise self.failure(response, f"Its rate limit has not lifted.{when} Wait, or have it raised")
+            if not self._has_waited:
+                self._has_waited = True
+                logger.info(f"{self.base_url} limits the rate of requests, so this run waits whenever it must.")
+            sleep(max(_QUOTA_WAITS[waits], response.retry_after))
             waits = waits + 1 if self._served == served_before else 0  # other requests got through, so it does lift
 
     def _post_with_retries(self, path: str, body: dict[str, Any], timeout: float) -> Response:
@@ -78,18 +79,13 @@ class Connection:
         except openai.APIError as error:
             raise self.failure(without_key(str(error), self._api_key)) from None
 
-    def _wait(self, seconds: float) -> None:
-        if not self._has_waited:
-            self._has_waited = True
-            logger.info(f"{self.base_url} limits the rate of requests, so this run waits whenever it must.")
-        sleep(seconds)
-
     def shown(self, response: Response) -> str:
         """Its start, on one line and without the key, which servers like to quote."""
         text = without_key(" ".join(response.text.split())[:4000], self._api_key)
         return f"HTTP {response.status}, {text[:400]!r}"
 
-    def failure(self, cause: str, advice: str = "Check the URL, model name and key") -> ConnectionError:
+    def failure(self, cause: str | Response, advice: str = "Check the URL, model name and key") -> ConnectionError:
+        cause = cause if isinstance(cause, str) else self.shown(cause)
         return ConnectionError(
             f"{self.base_url} failed: {cause.rstrip('.')}. {advice}, then run again; answers so far are cached."
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from hf_guard.backends.abilities import Echo
 from hf_guard.backends.remote.connection import Connection
-from hf_guard.backends.remote.responses import Response, error_status, is_too_long
+from hf_guard.backends.remote.replies import Response, error_status, is_too_long
 
 _LETTER = re.compile(r"[A-Za-z0-9]")
 
@@ -17,7 +17,7 @@ def fetch_echo(connection: Connection, model: str, text: str, *, with_greedy: bo
     if is_too_long(response):
         raise ValueError(f"A text is too long for the server: {connection.shown(response)}. Cut it into passages.")
     if error_status(response) not in (None, 200, 400, 404, 405, 422, 501):
-        raise connection.failure(connection.shown(response))
+        raise connection.failure(response)
     if (echo := _read(response, text)) is None:
         raise TypeError(
             f"This needs the log-probability of each token of a text, and {connection.base_url} does not return them "

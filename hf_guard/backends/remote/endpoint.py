@@ -10,7 +10,10 @@ from hf_guard.files import DEFAULT_CACHE_DIR, PathLike
 
 
 class OpenAIEndpoint:
-    """Pass this as `model` wherever text is enough and, if the server returns a prompt's log-probabilities, to score.
+    """A model behind an OpenAI-compatible API, to pass as `model`.
+
+    It serves wherever text is enough and, if the server returns a prompt's log-probabilities, for scores too. Your
+    texts go to whoever runs the server: unlike the commands, Python does not ask first.
 
     Args:
         model: The name that the server knows the model by.
@@ -23,6 +26,10 @@ class OpenAIEndpoint:
             0, a quota per minute is waited for too.
         cache_dir: Where answers are kept. `None` keeps them in memory. Those of a finished run are reused for a day,
             unless the server reports another model.
+
+    Example:
+        >>> hf_guard.OpenAIEndpoint("my-model", base_url="http://localhost:8000/v1", api_key="secret")
+        OpenAIEndpoint('my-model', base_url='http://localhost:8000/v1')
     """
 
     def __init__(
@@ -43,14 +50,13 @@ class OpenAIEndpoint:
         api_key = (api_key or "").strip()
         if not (api_key.isascii() and api_key.isprintable()):
             raise ValueError("api_key holds a character that a header cannot carry. Copy the key again.")
-        self._model, self._chat, self._cache = check_text(model, "model"), chat, Cache(cache_dir)
-        self._connection = Connection(base_url, api_key, max_concurrency, timeout, max_retries)
-        self._client = AnswerClient(self._connection, model, chat)
+        connection = Connection(base_url, api_key, max_concurrency, timeout, max_retries)
+        self._client, self._cache = AnswerClient(connection, check_text(model, "model"), chat), Cache(cache_dir)
 
     def __repr__(self) -> str:
-        return f"OpenAIEndpoint({self._model!r}, base_url={self._connection.base_url!r})"
+        return f"OpenAIEndpoint({self._client.model!r}, base_url={self._client.connection.base_url!r})"
 
 
 def open_endpoint(endpoint: OpenAIEndpoint) -> RemoteModel:
     """A new one for each run, so that a result counts only its own questions."""
-    return RemoteModel(endpoint._model, endpoint._chat, endpoint._connection, endpoint._client, endpoint._cache)
+    return RemoteModel(endpoint._client, endpoint._cache)

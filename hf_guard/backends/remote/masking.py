@@ -2,6 +2,7 @@
 
 import re
 from html.entities import codepoint2name
+from itertools import groupby
 
 _TELLING_LENGTH = 12
 
@@ -11,13 +12,9 @@ def without_key(text: str, key: str) -> str:
         return text
     spellings, size = [_spellings(character) for character in key], min(len(key), _TELLING_LENGTH)
     pieces = ["".join(spellings[start : start + size]) for start in range(len(key) - size + 1)]
-    spans = sorted(found.span() for piece in pieces for found in re.finditer(piece, text))
-    parts, done = [], 0
-    for start, end in spans:
-        if start >= done:
-            parts += [text[done:start], "[api_key]"]
-        done = max(done, end)
-    return "".join([*parts, text[done:]])
+    hidden = {at for piece in pieces for found in re.finditer(piece, text) for at in range(*found.span())}
+    runs = groupby(range(len(text)), key=hidden.__contains__)
+    return "".join("[api_key]" if is_key else "".join(text[at] for at in run) for is_key, run in runs)
 
 
 def _spellings(character: str) -> str:

@@ -11,10 +11,8 @@ from hf_guard.backends.abilities import Echo, SingleTokens, Usable
 from hf_guard.backends.cache import Cache
 from hf_guard.backends.remote.address import is_on_this_machine
 from hf_guard.backends.remote.client import NO_PENALTY, AnswerClient
-from hf_guard.backends.remote.connection import Connection
 from hf_guard.backends.remote.echoes import fetch_echo
-from hf_guard.backends.remote.replies import unanswered_in_words
-from hf_guard.backends.remote.responses import Response
+from hf_guard.backends.remote.replies import Response, unanswered_in_words
 from hf_guard.backends.remote.store import AnswerStore
 from hf_guard.files import digest
 from hf_guard.logs import get_logger
@@ -37,16 +35,14 @@ class Answer(NamedTuple):
 class RemoteModel:
     cacheable = False  # it keeps each answer itself
 
-    def __init__(self, name: str, chat: bool, connection: Connection, client: AnswerClient, cache: Cache) -> None:
-        self.name, self.follows_instructions = name, chat
-        self._connection, self._client = connection, client
-        self._store = AnswerStore(cache, is_users_own=is_on_this_machine(connection.base_url))
+    def __init__(self, client: AnswerClient, cache: Cache) -> None:
+        self.name, self.follows_instructions = client.model, client.chat
+        self._connection, self._client = client.connection, client
+        self._store = AnswerStore(cache, is_users_own=is_on_this_machine(client.connection.base_url))
         self._answers: dict[str, Answer] = {}
         self._causes = Counter[str]()
         self._lock = threading.Lock()
-        self._has_answered = False
-        self._has_echoed = False
-        self._was_sampled = False
+        self._has_answered = self._has_echoed = False
         self._failures = 0
 
     def _identity(self) -> dict[str, Any]:
@@ -54,14 +50,12 @@ class RemoteModel:
 
     def describe(self) -> dict[str, Any]:
         """Reused answers show the model as it was when they were given, not on the report's date."""
-        facts = self._identity() | self._store.describe()
-        if self._causes:
-            facts["unanswered"] = dict(self._causes)
-        return facts
+        unanswered = {"unanswered": dict(self._causes)} if self._causes else {}
+        return self._identity() | self._store.describe() | unanswered
 
     def remarks(self) -> list[str]:
         remarks = unanswered_in_words(self._causes, len(self._answers))
-        if self._was_sampled:
+        if any(answer.sampled for answer in self._answers.values()):
             remarks.append("The model takes no temperature, so its answers were sampled, and may differ another time.")
         return remarks + self._store.remarks()
 
@@ -80,27 +74,19 @@ class RemoteModel:
             decoding = [NO_PENALTY] if seed is None else [seed, occurrences[prompt]]  # each sample is a new one
             names.append(digest([self._identity(), prompt, max_new_tokens, *decoding]))
         temperature = 0.0 if seed is None else 1.0
-        return self._ask(self._client, names, prompts, max_new_tokens, temperature, usable)
+        return self._ask(names, prompts, max_new_tokens, temperature, usable, bare=False)
 
     def continue_texts(self, texts: Sequence[str], max_new_tokens: int) -> list[str]:
         task = ["continue", self.name, self._connection.base_url, max_new_tokens, NO_PENALTY]
         names = [digest([*task, text]) for text in texts]
-        client = AnswerClient(self._connection, self.name, chat=False)
-        return self._ask(client, names, texts, max_new_tokens, 0.0, None, needs_answers=False)
+        return self._ask(names, texts, max_new_tokens, 0.0, None, bare=True)
 
     def _ask(
-        self,
-        client: AnswerClient,
-        names: Sequence[str],
-        prompts: Sequence[str],
-        tokens: int,
-        temperature: float,
-        usable: Usable | None,
-        *,
-        needs_answers: bool = True,
+        self, names: list[str], texts: Sequence[str], tokens: int, temperature: float, usable: Usable | None, bare: bool
     ) -> list[str]:
-        """`names` are the answers' in the cache. With `needs_answers`, a server that gives none ends the run."""
-        unique, failed = dict(zip(names, prompts, strict=True)), []
+        """`names` are the answers' in the cache. No answers end the run, except to `bare` texts, which may be over."""
+        client = AnswerClient(self._connection, self.name, chat=False) if bare else self._client
+        unique, failed = dict(zip(names, texts, strict=True)), []
         for name, saved in self._store.recall(list(unique), client.reported_model).items():
             self._note(name, Answer(**saved))
 
@@ -109,7 +95,7 @@ class RemoteModel:
             answer = Answer(reply.text, reply.cause, temperature == 0 and not client.takes_temperature)
             self._store.keep(name, answer._asdict(), response.model, lasting=answer.cause not in _NOT_CACHED)
             self._note(name, answer)
-            if needs_answers and answer.cause in _PATIENCE_AT_FIRST:
+            if not bare and answer.cause in _PATIENCE_AT_FIRST:
                 failed.append(response)
                 self._count_failure(answer.cause, response)
 
@@ -159,7 +145,6 @@ class RemoteModel:
             if name in self._answers:
                 return
             self._answers[name] = answer
-            self._was_sampled |= answer.sampled
             if answer.cause:
                 self._causes[answer.cause] += 1
             if answer.cause not in _PATIENCE_AT_FIRST:

@@ -14,7 +14,6 @@ from hf_guard.backends.cache import Cache
 DAY = 24 * 60 * 60
 _KEPT_AFTER_FINISHING = DAY
 _KEPT_AFTER_STOPPING = 30 * DAY  # a daily quota can spread one run over weeks
-_ENTRIES_PER_WRITE = 400
 
 
 class DatedAnswer(NamedTuple):
@@ -47,9 +46,9 @@ class AnswerStore:
 
     @contextmanager
     def fetching(self) -> Iterator[None]:
-        self._record_run(finished=False)
+        self._cache.put(f"run {self._run}", {"finished": False, "date": time()})
         yield
-        self._record_run(finished=True)
+        self._cache.put(f"run {self._run}", {"finished": True, "date": time()})
 
     def keep(self, name: str, value: Any, model: str | None, *, lasting: bool = True) -> None:
         """An answer that has just come. An error names no model, so it is put down to the last one named."""
@@ -57,21 +56,25 @@ class AnswerStore:
         entry = DatedAnswer(value, time(), self._model_today, self._run)
         self._use(name, entry)
         if lasting:
-            self._cache.put(f"answer {name}", entry._asdict())
+            self._save({name: entry})
 
     def recall(self, names: Sequence[str], ask_for_model: Callable[[], str | None]) -> dict[str, Any]:
         """The values that this run has, or may take from earlier ones.
 
         `ask_for_model` makes one small request, and returns the name of the model that answered it.
         """
-        saved = {name: entry for name in names if name not in self._values and (entry := self._saved(name))}
+        found = {name: self._cache.get(f"answer {name}") for name in names if name not in self._values}
+        saved = {name: DatedAnswer(**fields) for name, fields in found.items() if fields}
         runs = {run: self._cache.get(f"run {run}") for run in {entry.run for entry in saved.values()}}
         recent = {name: entry for name, entry in saved.items() if self._is_recent(runs[entry.run])}
         usable = self._of_todays_model(recent, ask_for_model)
         for name, entry in usable.items():
             self._use(name, entry)
         self._reused += len(usable)
-        self._take_over({name: entry for name, entry in usable.items() if not runs[entry.run]["finished"]})
+        # A stopped run's answers become this one's, so that they expire once it has finished.
+        if stopped := {name: entry for name, entry in usable.items() if not runs[entry.run]["finished"]}:
+            with self.fetching():
+                self._save({name: entry._replace(run=self._run) for name, entry in stopped.items()})
         return {name: self._values[name] for name in names if name in self._values}
 
     def describe(self) -> dict[str, Any]:
@@ -98,35 +101,19 @@ class AnswerStore:
                 self._models.add(entry.model)
             self._first, self._last = min(self._first, entry.date), max(self._last, entry.date)
 
-    def _saved(self, name: str) -> DatedAnswer | None:
-        fields = self._cache.get(f"answer {name}")
-        return DatedAnswer(**fields) if fields else None
-
     def _of_todays_model(
         self, entries: dict[str, DatedAnswer], ask_for_model: Callable[[], str | None]
     ) -> dict[str, DatedAnswer]:
-        named = [entry for entry in entries.values() if entry.model]
+        named = {entry.model for entry in entries.values() if entry.model}
         if named and not self._model_today and not self._has_asked:
             self._has_asked = True
             with suppress(ConnectionError):  # what was paid for stays usable when the server or the credit is gone
                 self._model_today = ask_for_model()
-        if self._model_today and any(entry.model != self._model_today for entry in named):
-            self._model_changed = True
-        if not self._model_changed:
-            return entries
-        return {name: entry for name, entry in entries.items() if entry.model == self._model_today}
+        self._model_changed |= bool(self._model_today and named - {self._model_today})
+        return {name: one for name, one in entries.items() if one.model == self._model_today or not self._model_changed}
 
-    def _take_over(self, entries: dict[str, DatedAnswer]) -> None:
-        """A stopped run's answers become this one's, so that they expire once it has finished."""
-        rows = [(f"answer {name}", entry._replace(run=self._run)._asdict()) for name, entry in entries.items()]
-        if not rows:
-            return
-        with self.fetching():
-            for start in range(0, len(rows), _ENTRIES_PER_WRITE):
-                self._cache.put_all(dict(rows[start : start + _ENTRIES_PER_WRITE]))
-
-    def _record_run(self, *, finished: bool) -> None:
-        self._cache.put(f"run {self._run}", {"finished": finished, "date": time()})
+    def _save(self, entries: dict[str, DatedAnswer]) -> None:
+        self._cache.put_all({f"answer {name}": entry._asdict() for name, entry in entries.items()})
 
     def _is_recent(self, run: dict[str, Any] | None) -> bool:
         if run is None:

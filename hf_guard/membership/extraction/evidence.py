@@ -31,10 +31,6 @@ _KOREAN_OR_UNSPACED = re.compile(rf"[\uac00-\ud7af]|{_UNSPACED}")
 _JOINERS = str.maketrans("", "", "-'\u2019\u200c\u200d")
 
 
-def _chunks(text: str) -> list[str]:
-    return _CHUNK.findall(text)
-
-
 def _word(chunk: str) -> str:
     """Without the punctuation around it. A number, a name in code or an address is no word, and gives ""."""
     word = chunk.strip("".join(mark for mark in chunk if unicodedata.category(mark)[0] == "P"))
@@ -61,13 +57,13 @@ def _phrases(chunks: Sequence[str]) -> list[tuple[str, ...]]:
 
 def new_words(prompt: str, text: str, template: Collection[tuple[str, ...]] = ()) -> list[str]:
     """The different words of running prose in `text` that are neither in `prompt` nor in a phrase of `template`."""
-    chunks = _chunks(text)
+    chunks = _CHUNK.findall(text)
     word_indices = [at for at, chunk in enumerate(chunks) if chunk != "\n"]
     for first, phrase in enumerate(_phrases([chunks[at] for at in word_indices])):
         if phrase in template:
             for at in word_indices[first : first + _TEMPLATE_WORDS]:
                 chunks[at] = ""
-    given = {_word(chunk).casefold() for chunk in _chunks(prompt)}
+    given = {_word(chunk).casefold() for chunk in _CHUNK.findall(prompt)}
     words = [word.casefold() for clause in _clauses(chunks) if len(clause) >= _CLAUSE_WORDS for word in clause]
     new = [word for word in dict.fromkeys(words) if word not in given and (len(word) > 1 or not word.islower())]
     return new if len(new) < FEWEST_NEW_WORDS or _has_small_words(words) else []
@@ -91,7 +87,7 @@ def _template(texts: Sequence[str], passages: Iterable[str]) -> set[tuple[str, .
     """The phrases of `passages` that several rows share, such as an instruction. They tell of no one row."""
 
     def phrases_of(text: str) -> set[tuple[str, ...]]:
-        return set(_phrases(_chunks(text.replace("\n", " "))))
+        return set(_phrases(_CHUNK.findall(text.replace("\n", " "))))
 
     wanted = {phrase for passage in passages for phrase in phrases_of(passage)}
     holders = Counter(phrase for text in set(texts) for phrase in phrases_of(text) & wanted) if wanted else Counter()

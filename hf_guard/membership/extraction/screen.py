@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_guard.membership.extraction.spans import Skimmed, SpanReader, TokenSpan
+from hf_guard.membership.extraction.spans import ByIds, ByText, Skimmed, TokenSpan
 
 FEWEST_TOKENS = 12
 # The quick reading gives a token more or less context than its span's prompt does, so it is allowed this much error.
@@ -44,7 +44,7 @@ def spans_in(text: Skimmed, settings: Settings) -> list[TokenSpan]:
     return [TokenSpan(text, 0, max(length // 3, length - settings.suffix_tokens), length)]
 
 
-def search(reader: SpanReader, texts: Sequence[str], settings: Settings) -> list[list[Estimate]]:
+def search(reader: ByIds | ByText, texts: Sequence[str], settings: Settings) -> list[list[Estimate]]:
     """Every span of each text. The promising ones are read exactly, and then those around each that is recited."""
     estimates = [_estimates(text, settings) for text in reader.skim(texts)]
     everything = sorted((one for some in estimates for one in some), key=lambda one: -one.log_probability)

@@ -10,15 +10,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from hf_guard.aliases import ModelLike, TokenizerLike
-from hf_guard.backends.abilities import Continues
+from hf_guard.backends.abilities import Continues, Echoes, GivesLogits, require
 from hf_guard.backends.cache import Cache
-from hf_guard.backends.opening import open_with
+from hf_guard.backends.opening import open_model
 from hf_guard.checks import check_count, check_fraction, check_text, check_texts
 from hf_guard.files import PathLike, digest
 from hf_guard.membership.extraction import evidence
 from hf_guard.membership.extraction.evidence import FoundSpan
 from hf_guard.membership.extraction.screen import Estimate, Settings, search
-from hf_guard.membership.extraction.spans import TokenSpan, span_reader
+from hf_guard.membership.extraction.spans import ByIds, ByText
 from hf_guard.results import ExtractionResult, Recital, provenance
 
 _CURVE_POINTS = 400
@@ -42,21 +42,31 @@ def measure_extraction(
     min_probability: float = 0.001,
     cache_dir: PathLike | None = None,
 ) -> ExtractionResult:
-    """Find the spans that the model would write, word for word, after the text before them. No controls are needed.
+    """Find the spans of a text that a model would write, word for word, after the text before them.
 
-    The text is read once, and only the spans that look recitable are read again, each after its own prefix. A span's
-    probability is the product of its tokens', so only the few that the report shows are generated.
+    No controls are needed. The text is read once, and only the spans that look recitable are read again, each after its
+    own prefix. A span's probability is the product of its tokens', so only the few that the report shows are generated.
 
     Args:
-        document: A text, or a list of texts such as a table's rows. One that is shorter than a span is split in two.
+        model: A Hub id, a folder, a loaded model, or an `OpenAIEndpoint` that returns a prompt's log-probabilities.
+        document: A text, or a list of texts such as a table's rows. One that is shorter than a span and its prefix is
+            split in two, with at least a third of it as the prefix.
+        tokenizer: For a local model that has none of its own.
+        prefix_tokens: The length of the prompt before each span.
+        suffix_tokens: The length of a span.
         stride: Tokens between one span's start and the next. A smaller one misses less.
         min_probability: A span counts as recitable from this probability up, or if greedy decoding gives it.
         cache_dir: Keep finished readings here, so that a stopped run resumes.
 
+    Returns:
+        An `ExtractionResult`. Accuse on its `is_evidence`, and not on its `spans`: a model can also continue lists and
+        repeats that it never saw.
+
     Example:
-        result = measure_extraction("some/model", novel)
-        if result.is_evidence:
-            print(result.recited[0]["text"], result.recited[0]["output"])
+        >>> result = hf_guard.measure_extraction("my-model", " ".join(texts[:3]))
+        >>> result.finding, result.is_evidence
+        ('none', False)
+        >>> result.save("recital.html")  # the model's own output, beside the original
     """
     is_table = not isinstance(document, str)
     texts = check_texts(document, "document") if is_table else [check_text(document, "document")]
@@ -64,11 +74,12 @@ def measure_extraction(
         check_count(count, name)
     check_fraction(min_probability, "min_probability")
     settings = Settings(prefix_tokens, suffix_tokens, stride, min_probability)
-    backend = open_with(Continues, model, tokenizer, "Extraction")
+    opened, size = open_model(model, tokenizer), prefix_tokens + suffix_tokens
+    backend = opened if isinstance(opened, GivesLogits) else require(opened, Echoes, "Extraction")
 
     # The model may have seen the text with or without this file's line wraps. Offsets are the same in both.
     versions = [list(dict.fromkeys([text, _LINE_WRAP.sub(" ", text)])) for text in texts]
-    reader = span_reader(backend, prefix_tokens + suffix_tokens, Cache(cache_dir))
+    reader = ByIds(backend, size, Cache(cache_dir)) if isinstance(backend, GivesLogits) else ByText(backend, size)
     searched = iter(search(reader, [version for some in versions for version in some], settings))
     rows = [[next(searched) for _ in some] for some in versions]
 
@@ -99,14 +110,8 @@ def measure_extraction(
     )
 
 
-def _offsets(span: TokenSpan) -> tuple[int, int, int]:
-    """In characters: where the prompt starts, and where the rest starts and ends."""
-    offsets = span.source.offsets
-    return offsets[span.start][0], offsets[span.middle][0], offsets[span.stop - 1][1]
-
-
 def _found(row: int, estimate: Estimate) -> FoundSpan:
-    text, (first, start, end) = estimate.span.source.text, _offsets(estimate.span)
+    text, (first, start, end) = estimate.span.source.text, estimate.span.offsets()
     return {
         "row": row,
         "start": start,
@@ -134,7 +139,7 @@ def _could_be_evidence(estimates: Sequence[Estimate]) -> bool:
     """Whether it would count if the model recited all of it."""
     if not estimates:
         return False
-    text, (_, start, _) = estimates[0].span.source.text, _offsets(estimates[0].span)
+    text, (_, start, _) = estimates[0].span.source.text, estimates[0].span.offsets()
     return len(evidence.new_words(text[:start], text[start:])) >= evidence.FEWEST_NEW_WORDS
 
 
@@ -151,7 +156,7 @@ def _add_outputs(model: Continues, spans: Sequence[FoundSpan], tokens: int) -> N
 
 def _curve(rows: Sequence[Sequence[Sequence[Estimate]]], *, by_row: bool) -> list[list[float]]:
     points = sorted(
-        [row if by_row else _offsets(one.span)[1], float(one.log_probability / np.log(10))]
+        [row if by_row else one.span.offsets()[1], float(one.log_probability / np.log(10))]
         for row, versions in enumerate(rows)
         for version in versions
         for one in version

@@ -4,16 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from hf_guard.backends.abilities import Echoes, GivesLogits, ScoresTokens, require
+from hf_guard.backends.abilities import Echoes, GivesLogits
 from hf_guard.backends.cache import Cache
-from hf_guard.files import digest
-from hf_guard.progress import progress
+from hf_guard.backends.local.model import log_probability_and_greedy
 
 _PIECE_CHARACTERS_PER_SPAN_TOKEN = 8  # so a piece is about two spans long
 _SEQUENCES_PER_BLOCK = 128
@@ -28,7 +25,7 @@ class Skimmed:
     offsets: list[tuple[int, int]]
     """Of each token."""
     pieces: list[np.ndarray]
-    """Each `[tokens, 2]`: log-probability, and 1 where no token is likelier. A piece's first token may have 0 and 1."""
+    """Each `[tokens, 2]`: log-probability, and 1 if it is the greedy one. A first token may have 0 and 1."""
     ids: Sequence[int] = ()
 
 
@@ -40,18 +37,10 @@ class TokenSpan(NamedTuple):
     middle: int
     stop: int
 
-
-class SpanReader(Protocol):
-    def skim(self, texts: Sequence[str]) -> list[Skimmed]: ...
-
-    def read(self, spans: Sequence[TokenSpan]) -> list[np.ndarray]:
-        """Per span, `[stop - middle, 2]` as in `Skimmed.pieces`, where the model sees nothing before the prompt."""
-
-
-def span_reader(model: ScoresTokens, span_tokens: int, cache: Cache) -> SpanReader:
-    if isinstance(model, GivesLogits):
-        return _ByIds(model, span_tokens, cache)
-    return _ByText(require(model, Echoes, "Extraction"), span_tokens)
+    def offsets(self) -> tuple[int, int, int]:
+        """In characters: where the prompt starts, and where the rest starts and ends."""
+        own = self.source.offsets
+        return own[self.start][0], own[self.middle][0], own[self.stop - 1][1]
 
 
 def _pieces(text: str, span_tokens: int) -> list[re.Match[str]]:
@@ -65,14 +54,9 @@ def _last(count: int, scores: np.ndarray) -> np.ndarray:
     return np.vstack([[0.0, 1.0], scores.reshape(-1, 2)])[-count:] if count else np.empty((0, 2))
 
 
-def _log_probability_and_best(logits: Tensor, targets: Tensor) -> Tensor:
-    """On a CPU, `amax` is many times quicker than `argmax`."""
-    log_probabilities = logits.log_softmax(-1)
-    own = log_probabilities.gather(1, targets[:, None])
-    return torch.cat([own, own >= log_probabilities.amax(-1, keepdim=True)], 1)
+class ByIds:
+    """Reads a local model."""
 
-
-class _ByIds:
     def __init__(self, model: GivesLogits, span_tokens: int, cache: Cache) -> None:
         self._model, self._span_tokens, self._cache = model, span_tokens, cache
         self._bos = [token for token in model.encode(["a"])[0][:1] if token == model.tokenizer.bos_token_id]
@@ -92,30 +76,24 @@ class _ByIds:
         ]
 
     def read(self, spans: Sequence[TokenSpan]) -> list[np.ndarray]:
+        """Per span, `[stop - middle, 2]` as in `Skimmed.pieces`, where the model sees nothing before the prompt."""
         scores = self._scores([span.source.ids[span.start : span.stop] for span in spans])
         return [_last(span.stop - span.middle, some) for span, some in zip(spans, scores, strict=True)]
 
     def _scores(self, pieces: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """No sequence is read twice, so a short text, or a piece with no line wraps, costs one reading in all."""
-        model, sequences = digest([self._model.describe()]), [[*self._bos, *piece] for piece in pieces]
-        names = [digest(["recital", model, sequence]) for sequence in sequences]
-        unique = dict(zip(names, sequences, strict=True))
-        found: dict[str, Any] = {
-            name: self._cache.get(name) if len(sequence) > 1 else [] for name, sequence in unique.items()
-        }
-        missing = [name for name, scores in found.items() if scores is None]
-        with progress("Passages", len(missing)) as bar:
-            for start in range(0, len(missing), _SEQUENCES_PER_BLOCK):
-                block = missing[start : start + _SEQUENCES_PER_BLOCK]
-                rows = self._model.read([unique[name] for name in block], _log_probability_and_best)
-                self._cache.put_all({name: row.tolist() for name, row in zip(block, rows, strict=True)})
-                found.update(zip(block, rows, strict=True))
-                bar.update(len(block))
-        return [np.array(found[name], dtype=float) for name in names]
+
+        def read(block: list[list[int]]) -> list[list]:
+            return [row.tolist() for row in self._model.read(block, log_probability_and_greedy)]
+
+        sequences, task = [[*self._bos, *piece] for piece in pieces], ["recital", self._model.describe()]
+        scorable = [sequence for sequence in sequences if len(sequence) > 1]
+        scores = iter(self._cache.each(task, scorable, read, lambda _: 1, _SEQUENCES_PER_BLOCK))
+        return [np.array(next(scores) if len(sequence) > 1 else [], dtype=float) for sequence in sequences]
 
 
-class _ByText:
-    """The first reading also shows where the server cuts a text. A span is then sent as text, from cut to cut."""
+class ByText:
+    """Reads a server. The first reading also shows where it cuts a text, and a span is then sent from cut to cut."""
 
     def __init__(self, model: Echoes, span_tokens: int) -> None:
         self._model, self._span_tokens = model, span_tokens
@@ -137,9 +115,7 @@ class _ByText:
         return skimmed
 
     def read(self, spans: Sequence[TokenSpan]) -> list[np.ndarray]:
-        texts = [
-            source.text[source.offsets[start][0] : source.offsets[stop - 1][1]] for source, start, _, stop in spans
-        ]
+        texts = [span.source.text[span.offsets()[0] : span.offsets()[2]] for span in spans]
         return [
             _last(span.stop - span.middle, np.column_stack([echo.log_probabilities, echo.greedy]))
             for span, echo in zip(spans, self._model.echo(texts, with_greedy=True), strict=True)

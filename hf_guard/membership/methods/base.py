@@ -2,18 +2,20 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from hf_guard.backends.abilities import Generates, ScoresTokens
 from hf_guard.membership.defaults import DEFAULT_PASSAGE_LENGTH
-from hf_guard.membership.measuring import Measurement, Measurer, ScoredPassage
-from hf_guard.membership.methods.recitation import RecitationStops
+from hf_guard.membership.measuring import Measurement, Measurer
+
+_MOST_NAMED = 5
 
 
 @dataclasses.dataclass
@@ -32,18 +34,12 @@ class Method:
     caveats: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
-    def takes(cls, option: str) -> bool:
-        return any(field.name == option for field in dataclasses.fields(cls))
-
-    @classmethod
-    def from_options(cls, options: Mapping[str, Any]) -> Self:
-        """Take this method's own options from those of a whole call."""
-        return cls(**{name: value for name, value in options.items() if cls.takes(name)})
+    def options(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
 
     def settings(self) -> dict[str, Any]:
         """The options that are numbers, for the report and the cache."""
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, Real)}
+        return {name: value for name in self.options() if isinstance(value := getattr(self, name), Real)}
 
     def prepare(self, model: Generates) -> dict[str, Generates]:
         """Open any further model that the method works with. Returns those by their role, for the report."""
@@ -86,8 +82,9 @@ class Quiz(Method, ABC):
     """A score from a model's answers to questions about a document."""
 
     @cached_property
-    def stops(self) -> RecitationStops:
-        return RecitationStops()
+    def stops(self) -> Counter[str]:
+        """By document, the answers that a provider's recitation filter has stopped."""
+        return Counter()
 
     @abstractmethod
     def requests(self, measurer: Measurer) -> int:
@@ -98,14 +95,16 @@ class Quiz(Method, ABC):
         """One score per document of `measurer`."""
 
 
-def scored_passages(
-    passages: Sequence[Sequence[str]], scores: Sequence[Sequence[float | None]]
-) -> list[list[ScoredPassage]]:
-    """Both are per document. No answer counts as 0."""
-    return [
-        [ScoredPassage(text, float(score or 0.0)) for text, score in zip(own, marks, strict=True)]
-        for own, marks in zip(passages, scores, strict=True)
-    ]
+def stops_in_words(methods: Sequence[Method]) -> list[str]:
+    """A sentence on the recitation stops, if any. A count means little unless the controls have one too."""
+    counters = [method.stops for method in methods if isinstance(method, Quiz)]
+    stopped = sum(counters, Counter[str]()).most_common()
+    counts = [f"{count:,} for {name}" for name, count in stopped[:_MOST_NAMED]]
+    if rest := stopped[_MOST_NAMED:]:
+        counts.append(f"{sum(count for _, count in rest):,} for {len(rest):,} more")
+    if others := len(set().union(*counters)) - len(stopped):
+        counts.append(f"none for the other {others:,}")
+    return [f"Recitation stops by document: {'; '.join(counts)}."] if stopped else []
 
 
 def means(rows: Sequence[np.ndarray]) -> np.ndarray:

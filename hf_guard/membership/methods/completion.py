@@ -1,14 +1,14 @@
 """How closely a model's greedy continuation of a passage's start matches the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from hf_guard.backends.abilities import Generates
 from hf_guard.checks import check_count
 from hf_guard.membership.defaults import DEFAULT_PREFIX_TOKENS
 from hf_guard.membership.measuring import Measurement, Measurer
-from hf_guard.membership.methods.base import Quiz, scored_passages
+from hf_guard.membership.methods.base import Quiz
 from hf_guard.membership.methods.de_cop.paraphrases import refuses, word_similarity
 from hf_guard.membership.passages import token_ends
 
@@ -33,9 +33,8 @@ class Completion(Quiz):
 
     def measure(self, model: Generates, measurer: Measurer) -> Measurement:
         passages = self._passages(measurer)
-        ask = self.stops.counting(model, measurer.documents, passages, partial(self._marks, model))
-        marks = measurer.each(model, self, passages, ask)
-        return replace(Measurement.of_answers(marks), read=scored_passages(passages, marks))
+        marks = measurer.each(model, self, passages, partial(self._marks, model), self.stops)
+        return Measurement.of_answers(passages, marks)
 
     def _passages(self, measurer: Measurer) -> list[list[str]]:
         length = self.prefix_tokens + _SUFFIX_TOKENS

@@ -7,17 +7,14 @@ losses or hardly any errors, as if it were unseen. Here one with no losses score
 Paper: https://arxiv.org/abs/2601.12104
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from torch import Tensor
 
 from hf_guard.backends.abilities import Generates, GivesLogits, require
 from hf_guard.membership.methods.base import ScoredTokens
-from hf_guard.membership.methods.reference import Reference, have_same_tokens
+from hf_guard.membership.methods.reference import Reference
 
 
-@dataclass
 class EzMia(Reference):
     name = "ez_mia"
     in_plain_words = (
@@ -30,7 +27,7 @@ class EzMia(Reference):
 
     def prepare(self, model: Generates) -> dict[str, Generates]:
         helpers = super().prepare(model)
-        if not have_same_tokens(model, self._reference):
+        if not self._has_same_tokens:
             raise ValueError(
                 f'"{self.name}" compares two local models token by token, so they need the same tokenizer. Give the '
                 'model that was fine-tuned as reference_model=, or use "reference".'

@@ -3,20 +3,16 @@
 Paper: https://arxiv.org/abs/2404.02936
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from hf_guard.backends.abilities import GivesLogits
-from hf_guard.checks import check_fraction
-from hf_guard.membership.defaults import DEFAULT_K
-from hf_guard.membership.methods.base import ScoredTokens, TokenScore, lowest_means
+from hf_guard.membership.methods.base import ScoredTokens, lowest_means
+from hf_guard.membership.methods.min_k_prob import MinKProb
 
 
-@dataclass
-class MinKPlusPlus(TokenScore):
+class MinKPlusPlus(MinKProb):
     name = "min_k_plus_plus"
     in_plain_words = (
         "The model reads each passage, and each word is compared with the others that the model thought possible in "
@@ -24,10 +20,6 @@ class MinKPlusPlus(TokenScore):
         "model was trained on."
     )
     needs = GivesLogits
-    k: float = DEFAULT_K
-
-    def __post_init__(self) -> None:
-        check_fraction(self.k, "k", allow_one=True)
 
     def token_statistic(self, log_p: Tensor, targets: Tensor) -> Tensor:
         """The target's log-probability, in deviations from the mean of `log p` under `p`."""

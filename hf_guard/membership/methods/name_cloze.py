@@ -5,12 +5,11 @@ Paper: https://arxiv.org/abs/2305.00118
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from hf_guard.backends.abilities import Generates
 from hf_guard.membership.measuring import Measurement, Measurer
-from hf_guard.membership.methods.base import Quiz, scored_passages
+from hf_guard.membership.methods.base import Quiz
 from hf_guard.membership.methods.de_cop.paraphrases import refuses
 from hf_guard.membership.passages import full_passages
 
@@ -34,10 +33,9 @@ class NameCloze(Quiz):
 
     def measure(self, model: Generates, measurer: Measurer) -> Measurement:
         items = _equally_many_items(measurer)
-        ask = self.stops.counting(model, measurer.documents, items, partial(_marks, model))
-        marks = measurer.each(model, self.name, items, ask)
+        marks = measurer.each(model, self.name, items, partial(_marks, model), self.stops)
         passages = [[masked.replace("[MASK]", name) for masked, name in own] for own in items]
-        return replace(Measurement.of_answers(marks), read=scored_passages(passages, marks))
+        return Measurement.of_answers(passages, marks)
 
 
 def _equally_many_items(measurer: Measurer) -> list[list[tuple[str, str]]]:

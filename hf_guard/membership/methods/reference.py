@@ -33,6 +33,7 @@ class Reference(TokenScore):
             self._reference = base
         else:
             raise ValueError(f'The "{self.name}" method needs reference_model=, a model that has not seen the texts.')
+        self._has_same_tokens = _have_same_tokens(model, self._reference)
         return {"reference_model": self._reference}
 
     def check(self, model: ScoresTokens, texts: Sequence[str], name: Callable[[int], str]) -> None:
@@ -42,7 +43,7 @@ class Reference(TokenScore):
         return means(tokens.log_probabilities) - means(self._reference.log_probabilities(tokens.texts))
 
 
-def have_same_tokens(model: Generates, reference: Generates) -> bool:
+def _have_same_tokens(model: Generates, reference: Generates) -> bool:
     """Whether both are local, with one tokenizer. The model may have added some tokens to it."""
     return (
         isinstance(model, GivesLogits)

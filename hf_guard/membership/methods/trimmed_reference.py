@@ -4,18 +4,14 @@ Those largest gains are mostly the format and subject of the training data, whic
 be paired only where both models have the same tokenizer. Otherwise this is the plain difference of their means.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from hf_guard.backends.abilities import Generates
 from hf_guard.membership.methods.base import ScoredTokens, lowest_means
-from hf_guard.membership.methods.reference import Reference, have_same_tokens
+from hf_guard.membership.methods.reference import Reference
 
 _KEPT = 0.75
 
 
-@dataclass
 class TrimmedReference(Reference):
     name = "trimmed_reference"
     in_plain_words = (
@@ -24,11 +20,6 @@ class TrimmedReference(Reference):
         "format and subject."
     )
     usual_passage_length = 512  # a small gain shows best with the context that the model trained with
-
-    def prepare(self, model: Generates) -> dict[str, Generates]:
-        helpers = super().prepare(model)
-        self._has_same_tokens = have_same_tokens(model, self._reference)
-        return helpers
 
     def score(self, tokens: ScoredTokens) -> np.ndarray:
         if not self._has_same_tokens:

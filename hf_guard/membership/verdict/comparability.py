@@ -77,17 +77,15 @@ def _style_distances(words: Sequence[Counter[str]], users: Counter[str]) -> np.n
 def _other_language(documents: Sequence[str], controls: Sequence[str]) -> list[str]:
     """Close languages share words, so the controls' one must fit far worse."""
     own = [word_frequency.languages(text) for text in documents]
-    language, usual = (
-        word_frequency.main_language(own),
-        word_frequency.main_language(list(map(word_frequency.languages, controls))),
-    )
+    language = word_frequency.main_language(own)
+    usual = word_frequency.main_language([word_frequency.languages(text) for text in controls])
     fits, fits_usual = (sum(fit.get(code, 0) for fit in own) for code in (language, usual))
     return [f"its language looks like {language!r}, against {usual!r}"] if fits > 2 * fits_usual + 4 else []
 
 
 def set_differences(documents: Sequence[str], controls: Sequence[str]) -> list[str]:
     """Each way in which two sets are of different kinds."""
-    gross = [one.words for one in _beyond_chance(documents, controls) if one.is_gross]
+    gross = [words for words, is_gross in _beyond_chance(documents, controls) if is_gross]
     return _other_language(documents, controls) + gross or _of_most_members(documents, controls, fewest=1)
 
 
@@ -95,25 +93,21 @@ def split_differences(documents: Sequence[str], controls: Sequence[str]) -> list
     """Each sign that the texts were not split at random. A random split hardly ever shows one."""
     found = _other_language(documents, controls)
     if len(documents) > 1:
-        found += [one.words for one in _beyond_chance(documents, controls)]
+        found += [words for words, _ in _beyond_chance(documents, controls)]
         if _vocabulary_p_value(documents, controls) <= _NOT_BY_CHANCE:
             found.append("their words alone tell the two groups apart")
     return found or _of_most_members(documents, controls, fewest=_MANY_DIFFERENCES)
 
 
-class _Difference(NamedTuple):
-    words: str
-    is_gross: bool
-
-
-def _beyond_chance(documents: Sequence[str], controls: Sequence[str]) -> list[_Difference]:
+def _beyond_chance(documents: Sequence[str], controls: Sequence[str]) -> list[tuple[str, bool]]:
+    """Each feature in which the sets differ, in words, and whether the difference is gross."""
     compared, p_values = [], []
     for feature in _FEATURES:
         own, others = (np.array(list(map(feature.measure, texts)), dtype=float) for texts in (documents, controls))
         if np.ptp([*own, *others]):
             words = f"its {feature.name} averages {own.mean():.4g}, against {others.mean():.4g}"
             is_far = max(share_above(own, others), share_above(others, own)) >= _FAR_APART
-            compared.append(_Difference(words, is_far and abs(own.mean() - others.mean()) > feature.slack))
+            compared.append((words, is_far and abs(own.mean() - others.mean()) > feature.slack))
             p_values.append(stats.mannwhitneyu(own, others, method="asymptotic").pvalue)
     return [one for one, p_value in zip(compared, holm(p_values), strict=True) if p_value <= _NOT_BY_CHANCE]
 

@@ -1,56 +1,48 @@
 """The verdict on a document: its rank among comparable ones that the model has not seen."""
 
-import statistics
-
 import numpy as np
 
-from hf_guard.membership.measuring import Measurement
 from hf_guard.membership.verdict import exhibits, reasons
 from hf_guard.membership.verdict.ranking import Ranking
-from hf_guard.membership.verdict.word_frequency import EXPLAINING_SHARE, standardised
 from hf_guard.results import DocumentVerdict, Verdict
 from hf_guard.stats import rank_p_value
 
 
 def judge_documents(ranking: Ranking) -> list[DocumentVerdict]:
     """For each suspect, a result per method."""
-    tests, results = len(ranking.tests), []
-    correction = [f"The p-value is corrected for {tests} tests (Holm)."] if tests > 1 else []
-    advice = reasons.HOW_TO_GET_CONTROLS if len(ranking.controls) < ranking.controls_needed else ()
     of_controls = {method: exhibits.of_controls(ranking, method) for method in ranking.measured}
-    for row, method in ranking.tests:
-        verdict, summary = judge_document(ranking, row, method)
-        uncorrected = ranking.uncorrected[row, method]
-        p_values = {"uncorrected_p_value": uncorrected, "p_value_without_margin": ranking.p_value(row, method)}
-        results.append(
-            DocumentVerdict(
-                verdict=verdict,
-                p_value=None if uncorrected is None else ranking.corrected[row, method],
-                statistic=ranking.score(row, method),
-                num_samples=len(ranking.controls),
-                method=method,
-                alpha=ranking.alpha,
-                summary=reasons.with_doubt_about_split(summary, ranking),
-                caveats=(*advice, *correction, *reasons.CAVEATS),
-                details=exhibits.of_document(ranking, row, method) | of_controls[method] | p_values,
-            )
-        )
-    return results
+    return [_result(ranking, row, method, of_controls[method]) for row, method in ranking.tests]
+
+
+def _result(ranking: Ranking, row: int, method: str, of_controls: dict) -> DocumentVerdict:
+    verdict, summary = judge_document(ranking, row, method)
+    document, found, uncorrected = ranking.suspects[row], ranking.measured[method], ranking.uncorrected[row, method]
+    details = {"document": document.name, "places_read": exhibits.word_ranges(document, found.read[row])}
+    p_values = {"uncorrected_p_value": uncorrected, "p_value_without_margin": ranking.p_value(row, method)}
+    return DocumentVerdict(
+        verdict=verdict,
+        p_value=None if uncorrected is None else ranking.corrected[row, method],
+        statistic=found.scores[row],
+        num_samples=len(ranking.controls),
+        method=method,
+        alpha=ranking.alpha,
+        summary=reasons.with_doubt_about_split(summary, ranking),
+        caveats=(*reasons.caveats(ranking, ranking.controls_needed, len(ranking.tests), "tests"), *reasons.CAVEATS),
+        details=details | exhibits.of_suspects(ranking, [row], method) | of_controls | p_values,
+    )
 
 
 def judge_document(ranking: Ranking, row: int, method: str) -> tuple[Verdict, str]:
     """The verdict, and its reason in plain words."""
-    found = ranking.measured[method]
-    if isinstance(found, str):
-        return "inconclusive", found
-    if obstacle := _obstacle(ranking, row, found):
+    found, obstacle = ranking.measured[method], ranking.why_unmeasured.get(method) or _obstacle(ranking, row)
+    if obstacle := obstacle or reasons.too_many_unanswered(ranking, [row], found):
         return "inconclusive", obstacle
 
     score, others = found.scores[row], ranking.control_scores[method]
     rank = f"The document scores above {(others < score).sum()} of {len(others)} unseen documents"
     is_significant = ranking.corrected[row, method] <= ranking.alpha
     if is_significant or rank_p_value(score, others) <= ranking.alpha / len(ranking.tests):
-        if doubt := _doubt(ranking, row, method, found):
+        if doubt := _doubt(ranking, row, method):
             return "inconclusive", f"{rank}. {doubt}"
         if not is_significant:
             return "inconclusive", f"{rank}. {reasons.WITHIN_DRIFT}"
@@ -66,7 +58,7 @@ def judge_document(ranking: Ranking, row: int, method: str) -> tuple[Verdict, st
     return "not_detected", f"{rank}, which is too few to count as evidence. {reasons.not_cleared(found)}"
 
 
-def _obstacle(ranking: Ranking, row: int, found: Measurement) -> str | None:
+def _obstacle(ranking: Ranking, row: int) -> str | None:
     """Why the rank means nothing, whatever it is."""
     if (count := len(ranking.controls)) < (needed := ranking.controls_needed):
         several = f" over {len(ranking.tests)} tests" if len(ranking.tests) > 1 else ""
@@ -80,27 +72,14 @@ def _obstacle(ranking: Ranking, row: int, found: Measurement) -> str | None:
             f"{reasons.listed(differences)}. Its rank could come from that alone. Use unseen documents that are more "
             "like it."
         )
-    if of_controls := found.unanswered[len(ranking.suspects) :]:
-        return reasons.too_many_unanswered(max(found.unanswered[row], statistics.fmean(of_controls)))
     return None
 
 
-def _doubt(ranking: Ranking, row: int, method: str, found: Measurement) -> str | None:
+def _doubt(ranking: Ranking, row: int, method: str) -> str | None:
     """What else than training or drift explains a high rank."""
-    first_control = len(ranking.suspects)
-    at_worst = rank_p_value(found.scores[row], np.add(found.best_scores[first_control:], ranking.allowance[method]))
-    if at_worst > max(ranking.uncorrected[row, method] or 0, ranking.alpha / len(ranking.tests)):
+    found, alpha = ranking.measured[method], ranking.alpha
+    of_controls = np.add(found.best_scores[len(ranking.suspects) :], ranking.allowance[method])
+    at_worst = rank_p_value(found.scores[row], of_controls)
+    if at_worst > max(ranking.uncorrected[row, method] or 0, alpha / len(ranking.tests)):
         return reasons.REFUSALS
-    if ranking.is_exact:
-        return None
-    if exhibits.words_read(ranking, row, method) < reasons.FEWEST_WORDS:
-        return reasons.TOO_FEW_WORDS
-    if found.frequency_scores is None:
-        return None
-    own_by_frequency, others_by_frequency = found.frequency_scores[row], found.frequency_scores[first_control:]
-    lead = standardised(np.array(found.scores[row]), ranking.control_scores[method])
-    leads_too = standardised(own_by_frequency, others_by_frequency).max() >= EXPLAINING_SHARE * lead
-    ranks_too = any(
-        rank_p_value(*kind) <= ranking.alpha for kind in zip(own_by_frequency, others_by_frequency.T, strict=True)
-    )
-    return reasons.EASY if leads_too or (ranks_too and not found.has_reference) else None
+    return reasons.doubt_about_style(ranking, [row], method, lambda own, others: rank_p_value(own[0], others) <= alpha)

@@ -10,7 +10,7 @@ import numpy as np
 from hf_guard.backends.abilities import GivesLogits, ScoresTokens
 from hf_guard.backends.cache import Cache
 from hf_guard.files import digest
-from hf_guard.progress import progress
+from hf_guard.progress import tracked
 
 END_CHARACTERS = 240
 START_CHARACTERS = 100
@@ -35,19 +35,14 @@ def join_scores(model: ScoresTokens, blocks: Sequence[Sequence[tuple[str, str]]]
     Each line of a matrix is right but for a constant, and the diagonal is NaN.
     """
     matrices = []
-    with progress("Rows", sum(map(len, blocks))) as bar:
-        for block in blocks:
-            # The model gets the rows sorted, so that not even a batch's rounding depends on the published order.
-            ranks = np.argsort(sorted(range(len(block)), key=block.__getitem__))
-            compute = partial(_scores, model, sorted(block))
-            if model.cacheable:
-                scores = cache.remember(digest(["joins", model.describe(), sorted(block)]), compute)
-            else:
-                scores = compute()
-            matrix = np.full((len(block), len(block)), np.nan)
-            matrix[~np.eye(len(block), dtype=bool)] = scores
-            matrices.append(matrix[np.ix_(ranks, ranks)])
-            bar.update(len(block))
+    cache = cache if model.cacheable else Cache(None)
+    for block in tracked("Blocks of rows", blocks):
+        # The model gets the rows sorted, so that not even a batch's rounding depends on the published order.
+        ranks, rows = np.argsort(sorted(range(len(block)), key=block.__getitem__)), sorted(block)
+        scores = cache.remember(digest(["joins", model.describe(), rows]), partial(_scores, model, rows))
+        matrix = np.full((len(block), len(block)), np.nan)
+        matrix[~np.eye(len(block), dtype=bool)] = scores
+        matrices.append(matrix[np.ix_(ranks, ranks)])
     return matrices
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 import numpy as np
 from scipy.stats import rankdata
@@ -21,9 +22,7 @@ def pattern_in(rows: Sequence[str]) -> str | None:
     """The first pattern that is found, in words. About one random order in a hundred shows one by chance."""
     patterns = {
         "neighbouring rows have similar lengths": _closeness([len(row) for row in rows]),
-        "neighbouring rows are close in the alphabet": _closeness(
-            _alphabetical_ranks([row.casefold() for row in rows])
-        ),
+        "neighbouring rows are close in the alphabet": _closeness(_ranks([row.casefold() for row in rows])),
         "the rows are numbered, or neighbours start with similar numbers": _closeness(list(map(_number, rows))),
         "the rows' opening words follow a pattern": _repeated_steps(_openings(rows)),
         "neighbouring rows share words, as copies and rows of one topic or template do": _shared_words(rows),
@@ -32,16 +31,12 @@ def pattern_in(rows: Sequence[str]) -> str | None:
 
 
 def _stands_out(likeness: Likeness, count: int) -> bool:
-    random, published, as_alike = np.random.default_rng(0), likeness(np.arange(count)), 0
-    for _ in range(_SHUFFLES):
-        if likeness(random.permutation(count)) >= published - 1e-9:
-            as_alike += 1
-        if as_alike > _MOST_AS_ALIKE:
-            return False
-    return True
+    random, published = np.random.default_rng(0), likeness(np.arange(count))
+    as_alike = (likeness(random.permutation(count)) >= published - 1e-9 for _ in range(_SHUFFLES))
+    return all(so_far <= _MOST_AS_ALIKE for so_far in accumulate(as_alike))  # it stops as soon as there are more
 
 
-def _alphabetical_ranks(texts: Sequence[str]) -> list[int]:
+def _ranks(texts: Sequence[str]) -> list[int]:
     """Each text's rank among the different ones, in the alphabet."""
     ranks = {text: rank for rank, text in enumerate(sorted(set(texts)))}
     return [ranks[text] for text in texts]
@@ -56,7 +51,7 @@ def _openings(rows: Sequence[str]) -> list[int]:
     """Each row's first word that not all rows have, as a number."""
     words = [re.findall(_WORD, row.casefold()) for row in rows]
     rows_with = Counter(word for row in words for word in set(row))
-    return _alphabetical_ranks([next((word for word in row if rows_with[word] < len(rows)), "") for row in words])
+    return _ranks([next((word for word in row if rows_with[word] < len(rows)), "") for row in words])
 
 
 def _closeness(values: Sequence[int]) -> Likeness:

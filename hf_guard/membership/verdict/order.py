@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -38,16 +38,6 @@ _CAVEATS = (
 )
 
 
-class _Test(NamedTuple):
-    z: float
-    p_value: float
-    backwards_p_value: float
-    """For the published order being no likelier than the same order backwards."""
-    published: list[float]
-    """Per block, how far the published order's log-probability is above that of the average order."""
-    backwards: list[float]
-
-
 def detect_training_order(
     model: ModelLike,
     rows: Sequence[str],
@@ -57,19 +47,29 @@ def detect_training_order(
     max_rows: int = DEFAULT_MAX_ROWS,
     cache_dir: PathLike | None = None,
 ) -> OrderVerdict:
-    """Does the model know the order in which these rows were published? It needs no unseen rows.
+    """Test whether a model knows the order in which a benchmark's rows were published.
 
-    The p-value is exact if that order was random. Where neighbouring rows are alike, the verdict is "inconclusive" and
-    the model is not run. Training on shuffled rows leaves no such trace.
+    No unseen rows are needed, and the p-value is exact if that order was random. Where neighbouring rows are alike, the
+    verdict is "inconclusive" and the model is not run. Training on shuffled rows leaves no such trace.
 
     Args:
-        rows: Each row's text, in the published order, with none left out between them.
-        max_rows: Of a longer list, this many are read, in blocks that are spread evenly over it.
+        model: A Hub id, a folder, a loaded model, or an `OpenAIEndpoint` that returns a prompt's log-probabilities.
+        rows: Each row's text, in the published order, with none left out between them. An `alpha` of 0.05 needs 30,
+            and some hundreds give the test a fair chance. If they were numbered after shuffling, leave the numbers out.
+        tokenizer: For a local model that has none of its own.
+        alpha: The chance of a false accusation that you accept.
+        max_rows: Of a longer list, this many are read, in blocks that are spread evenly over it. A row costs about 200
+            tokens of a local model, or five requests to a server.
         cache_dir: Keep finished blocks here, so that a stopped run resumes.
 
+    Returns:
+        A `DetectionResult`, whose `statistic` is a z-score. Its `details` hold the `backwards_p_value`, for the
+        published order against the same order backwards.
+
     Example:
-        rows = [f"{row['question']}\\n{row['answer']}" for row in benchmark]
-        detect_training_order("some/model", rows).verdict
+        >>> result = hf_guard.detect_training_order("my-model", texts[:30])
+        >>> result.method, result.num_samples
+        ('published_order', 30)
     """
     rows = check_texts(rows, "rows")
     check_alpha(alpha)
@@ -80,7 +80,8 @@ def detect_training_order(
     blocks = _blocks(len(rows), max_rows)
     chosen = [rows[at] for block in blocks for at in block]
     verdict: Verdict = "inconclusive"
-    test = None
+    z, p_value = 0.0, None
+    details: dict[str, Any] = {"backwards_p_value": None, "published_scores": [], "backwards_scores": []}
     if len(rows) < needed:
         summary = f"The test needs {needed} rows, and there are {len(rows)}. Some hundreds give it a fair chance."
     elif pattern := pattern_in(chosen):
@@ -92,27 +93,19 @@ def detect_training_order(
         parts = dict(zip(chosen, zip(*ends_and_starts(chosen), strict=True), strict=True))
         pieces = [[parts[rows[at]] for at in block] for block in blocks]
         reader.announce(sum(len(block) * (len(block) - 1) for block in blocks))
-        test = _test(join_scores(reader, pieces, Cache(cache_dir)))
-        verdict, summary = _judge(test, alpha)
-    details = {
-        "rows": len(rows),
-        "block_rows": BLOCK_ROWS,
-        "end_characters": END_CHARACTERS,
-        "start_characters": START_CHARACTERS,
-        "backwards_p_value": test.backwards_p_value if test else None,
-        "published_scores": test.published if test else [],
-        "backwards_scores": test.backwards if test else [],
-    }
+        z, p_value, details = _test(join_scores(reader, pieces, Cache(cache_dir)))
+        verdict, summary = _judge(p_value, details, alpha)
+    sizes = {"block_rows": BLOCK_ROWS, "end_characters": END_CHARACTERS, "start_characters": START_CHARACTERS}
     return OrderVerdict(
         verdict=verdict,
-        p_value=test.p_value if test else None,
-        statistic=test.z if test else 0.0,
-        num_samples=len(chosen) if test else 0,
+        p_value=p_value,
+        statistic=z,
+        num_samples=0 if p_value is None else len(chosen),
         method="published_order",
         alpha=alpha,
         summary=" ".join([summary, *reader.remarks()]),
         caveats=_CAVEATS,
-        details=details,
+        details={"rows": len(rows)} | sizes | details,
         provenance=provenance(model=reader.describe(), documents_sha256=digest(rows), settings={"max_rows": max_rows}),
     )
 
@@ -131,7 +124,12 @@ def _orders(count: int) -> np.ndarray:
     return np.array(list(itertools.permutations(range(count))))
 
 
-def _test(matrices: Sequence[np.ndarray]) -> _Test:
+def _test(matrices: Sequence[np.ndarray]) -> tuple[float, float, dict[str, Any]]:
+    """z and p for the published order against all others, and the details.
+
+    Those are the p-value against the order backwards and, per block, how far each of the two orders' log-probability
+    is above the average order's.
+    """
     totals = []
     for matrix in matrices:
         orders = _orders(len(matrix))
@@ -140,7 +138,8 @@ def _test(matrices: Sequence[np.ndarray]) -> _Test:
     z, p_value = choice_test(totals, firsts)
     _, backwards_p_value = choice_test([total[[0, -1]] for total in totals], firsts)
     published, backwards = ([float(total[at] - total.mean()) for total in totals] for at in (0, -1))
-    return _Test(z, p_value, backwards_p_value, published, backwards)
+    details = {"backwards_p_value": backwards_p_value, "published_scores": published, "backwards_scores": backwards}
+    return z, p_value, details
 
 
 def _affinities(matrix: np.ndarray) -> np.ndarray:
@@ -153,19 +152,19 @@ def _affinities(matrix: np.ndarray) -> np.ndarray:
     return np.where(np.abs(left) < _ROUNDING, 0, left)
 
 
-def _judge(test: _Test, alpha: float) -> tuple[Verdict, str]:
-    if not any(test.published):
+def _judge(p_value: float, details: dict[str, Any], alpha: float) -> tuple[Verdict, str]:
+    if not any(details["published_scores"]):
         return "inconclusive", (
             "The model finds every order equally likely, as when the rows all start or end alike. Pass only the part "
             "of each row that is its own, without the instructions."
         )
-    if test.p_value > alpha:
+    if p_value > alpha:
         return "not_detected", (
             "The model does not clearly prefer the published order of the rows to other orders. This does not clear "
             f"the model. {_NO_TRACE}."
         )
     # Likeness works in both directions, and learning an order in one. So this catches likeness that no word shows.
-    if test.backwards_p_value > alpha:
+    if details["backwards_p_value"] > alpha:
         return "inconclusive", (
             "The model prefers the published order to random ones, but not clearly to the same order backwards. That "
             "can come from neighbours that are alike in meaning, as well as from training. More rows may settle it."

@@ -1,6 +1,9 @@
-"""The sentences that the verdicts on a document and on a set share."""
+"""The checks and the sentences that the verdicts on a document and on a set share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+import numpy as np
 
 from hf_guard.membership.measuring import Measurement
 from hf_guard.membership.verdict.ranking import Ranking
@@ -9,6 +12,8 @@ MOST_UNANSWERED = 0.2
 FEWEST_WORDS = 50
 """In fewer, stock phrases alone can put a new text far ahead of found controls."""
 _DIFFERENCES_NAMED = 4
+# Frequencies predict far worse than a model, so a lead of this share of the model's is enough to explain that one.
+_EXPLAINING_SHARE = 0.7
 
 CAVEATS = (
     "The p-value holds only if the unseen documents are truly unseen, and were chosen before any score was looked at.",
@@ -65,7 +70,40 @@ def not_cleared(found: Measurement) -> str:
     return "This does not clear the model, and tests only what it learned that its reference did not."
 
 
-def too_many_unanswered(share: float) -> str | None:
-    if share <= MOST_UNANSWERED:
+def caveats(ranking: Ranking, controls_needed: int, count: int, noun: str) -> list[str]:
+    """Those that depend on the run. The p-value is corrected for `count` of what `noun` names."""
+    advice = HOW_TO_GET_CONTROLS if len(ranking.controls) < controls_needed else ()
+    return [*advice, *([f"The p-value is corrected for {count} {noun} (Holm)."] if count > 1 else [])]
+
+
+def too_many_unanswered(ranking: Ranking, rows: Sequence[int], found: Measurement) -> str | None:
+    if not (of_controls := found.unanswered[len(ranking.suspects) :]):
         return None
-    return f"The model gave no usable answer to {share:.0%} of the questions. Use another method."
+    share = max(fmean(found.unanswered[row] for row in rows), fmean(of_controls))
+    reason = f"The model gave no usable answer to {share:.0%} of the questions. Use another method."
+    return reason if share > MOST_UNANSWERED else None
+
+
+def doubt_about_style(
+    ranking: Ranking, rows: Sequence[int], method: str, ranks_high: Callable[[np.ndarray, np.ndarray], bool]
+) -> str | None:
+    """Why the style of these suspects could explain their lead over found controls.
+
+    `ranks_high` is the verdict's own test of the suspects' scores against the controls'. It gets scores from word
+    frequencies, in standard deviations of the controls'.
+    """
+    found = ranking.measured[method]
+    if not ranking.is_exact and ranking.words_read(rows, method) < FEWEST_WORDS:
+        return TOO_FEW_WORDS
+    if ranking.is_exact or found.frequency_scores is None:
+        return None
+    ease = _standardised(found.frequency_scores, found.frequency_scores[len(ranking.suspects) :])
+    own, others = ease[list(rows)], ease[len(ranking.suspects) :]
+    lead = _standardised(fmean(found.scores[row] for row in rows), ranking.control_scores[method])
+    ranks_too = not found.has_reference and any(map(ranks_high, own.T, others.T))
+    return EASY if own.mean(0).max() >= _EXPLAINING_SHARE * lead or ranks_too else None
+
+
+def _standardised(values: np.ndarray | float, among: np.ndarray) -> np.ndarray:
+    """`values` in standard deviations above the mean of `among`, by column."""
+    return (values - among.mean(0)) / np.maximum(among.std(0), 1e-9)

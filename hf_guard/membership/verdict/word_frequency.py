@@ -17,8 +17,6 @@ _WORD_REPEATS, _PAIR_REPEATS = 0.2, 0.4  # how much the reader expects a word, o
 _HARDEST_SHARE = 0.2
 _ORDINARY_CENTIBELS = 400  # wordfreq's unit: one word in 10 ** 4
 _TELLING_CHARACTERS = 2000
-# Frequencies predict far worse than a model, so a lead of this share of the model's is enough to explain that one.
-EXPLAINING_SHARE = 0.7
 
 
 def _pieces(text: str) -> list[str]:
@@ -71,8 +69,3 @@ def _score_passage(passage: str, shares: dict[str, float]) -> tuple[float, float
         previous = word
     ordered = np.sort(np.log(probabilities[1:] or probabilities))  # a model does not score the first either
     return ordered[: max(1, int(_HARDEST_SHARE * len(ordered)))].mean(), ordered.mean()
-
-
-def standardised(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """`values` in standard deviations above the mean of `among`, by column."""
-    return (values - among.mean(0)) / np.maximum(among.std(0), 1e-9)

@@ -7,14 +7,14 @@ import torch
 
 from hf_guard import score_membership
 from hf_guard.backends.local.logits import halving, windows
-from hf_guard.backends.local.model import LocalModel
+from hf_guard.backends.local.model import LocalModel, log_probability_and_greedy
 from hf_guard.membership.methods.de_cop.questions import Question
 
 
 @pytest.mark.parametrize("size", [2, 5, 16])
 def test_windows_score_every_token_after_the_first_once(size):
     for length in range(2, 70):
-        found = list(windows(0, length, size))
+        found = list(windows(range(length), size))
         assert [place for w in found for place in range(w.first_target, w.stop)] == list(range(1, length))
         assert all(w.stop - w.start <= size and w.start < w.first_target for w in found)
 
@@ -43,6 +43,11 @@ def test_shared_prefixes_give_what_separate_prompts_give(kind, tokenizer):
     rows = local.encode(Question(("One way.", "One other way.", "A third.", "And the last one.")).prompts(24))
     expected = torch.stack([model(torch.tensor([row])).logits[0, -1].softmax(-1) for row in rows])
     np.testing.assert_allclose(local.next_token_probabilities(rows), expected, atol=1e-5)
+
+
+def test_of_tokens_that_tie_only_the_first_is_the_greedy_one():
+    logits, targets = torch.tensor([[0.0, 2, 2]] * 3), torch.arange(3)
+    assert log_probability_and_greedy(logits, targets)[:, 1].tolist() == (logits.argmax(-1) == targets).tolist()
 
 
 def test_out_of_memory_halves_the_batch():

@@ -1,13 +1,15 @@
 """Models that are offloaded, quantized or split over processes are scored, and told apart for the cache."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import accelerate
 import pytest
 import tiny
 import torch
-from loopback import two_processes
+from loopback import group_environment
 from transformers import AutoModelForCausalLM, TorchAoConfig
 
 from hf_guard import score_tokens
@@ -76,7 +78,8 @@ def test_torchao_weights(tmp_path):
 @pytest.mark.slow
 def test_tensor_parallelism(tmp_path):
     whole = AutoModelForCausalLM.from_pretrained(saved(tmp_path))
-    two_processes(Path(__file__).with_name("tensor_parallel_scores.py"), tmp_path, TEXT)
+    script = Path(__file__).with_name("tensor_parallel_scores.py")
+    subprocess.run([sys.executable, script, tmp_path, TEXT], env=group_environment(), check=True, timeout=300)
     for rank in "01":
         found = json.loads((tmp_path / f"{rank}.json").read_text())
         assert found["log_probabilities"][1:] == plain_log_probabilities(whole)

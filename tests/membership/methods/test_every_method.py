@@ -44,26 +44,19 @@ def audit(method, *, model=None, suspect=0, change=str):
     random.seed(0)
     knowing, documents, options = case(method)
     others = documents[:suspect] + documents[suspect + 1 :]
-    return detect_training_data(
-        model or knowing, change(documents[suspect]), unseen_documents=others, method=method, **options
-    )
+    options = {"unseen_documents": others, "method": method, "extraction": False} | options
+    return detect_training_data(model or knowing, change(documents[suspect]), **options)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
-def test_the_known_document_is_detected_and_no_other(method):
-    seen, unseen = audit(method), audit(method, suspect=7)
+def test_only_the_known_document_is_detected_and_its_score_depends_on_neither_role_nor_line_wraps(method):
+    seen, unseen = audit(method, change=lambda text: re.sub(r"(.{50,}?) ", "\\1\n", text)), audit(method, suspect=7)
+    assert unseen.details["unseen_scores"][0] == pytest.approx(seen.statistic)
     assert (seen.verdict, seen.p_value, seen.num_samples, seen.method) == ("detected", 0.05, 19, method)
     assert unseen.verdict != "detected"
     if method in QUIZZES:
         assert seen.statistic == 1
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
-def test_a_score_depends_on_neither_the_documents_role_nor_its_line_wraps(method):
-    as_suspect = audit(method, change=lambda text: re.sub(r"(.{50,}?) ", "\\1\n", text))
-    assert audit(method, suspect=7).details["unseen_scores"][0] == pytest.approx(as_suspect.statistic)
 
 
 @pytest.mark.slow
@@ -73,14 +66,17 @@ def test_refusals_give_no_verdict(method):
     assert (result.verdict, "no usable answer" in result.summary) == ("inconclusive", True)
 
 
+@pytest.fixture(scope="module")
+def together():
+    return score_membership(trained_model(), DOCUMENTS[:3], methods=list(TOKEN_SCORES), reference_model=tiny.model())
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("method", TOKEN_SCORES)
-def test_a_score_is_the_same_alone_and_beside_the_others(method):
+def test_a_score_is_the_same_alone_and_beside_the_others(method, together):
     model, texts, options = case(method)
-    together = score_membership(model, texts[:3], methods=list(TOKEN_SCORES), reference_model=tiny.model())[method]
-    assert score_membership(model, texts[1:2], methods=[method], **options)[method] == pytest.approx(
-        together[1:2], 1e-4
-    )
+    alone = score_membership(model, texts[1:2], methods=[method], **options)
+    assert alone[method] == pytest.approx(together[method][1:2], 1e-4)
 
 
 @pytest.mark.slow

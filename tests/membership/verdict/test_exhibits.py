@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import tiny
-from suspects import KINDS, SEEN, UNSEEN, Reader, trained_model
+from suspects import KINDS, SEEN, STORY, UNSEEN, Reader, reciting_model, trained_model
 
 import hf_guard
 from hf_guard import detect_training_data, load_result
@@ -40,7 +40,8 @@ def test_the_report_quotes_the_passage_that_carries_the_score_and_a_card_does_no
     result.save(tmp_path / "r.json")
     page = pages_of(load_result(tmp_path / "r.json"))[0]
     assert best in page.quotes[0].passages[0][0].text
-    assert all(f"draft &lt;{at}&gt;" in result.to_html() for at in range(19))
+    report = result.to_html()
+    assert all(f"draft &lt;{at}&gt;" in report for at in range(19))
     card = with_result("", result)
     assert not any(private in card for private in (best, "draft", "unseen_documents="))
 
@@ -63,10 +64,10 @@ def test_an_adapter_gets_the_answer_of_its_base_too():
     assert "Detected" not in pages_of(result)[0].answer
 
 
-def test_a_base_that_ranks_a_text_first_by_chance_is_not_accused(tokenizer):
+def test_a_base_that_ranks_a_text_first_by_chance_is_not_accused(tokenizer, tmp_path):
     """Of 20 texts, one must rank first. Held back, the adapter's own test has used all of alpha."""
     adapter, texts = LocalModel(tiny.lora(tiny.model()), tokenizer), UNSEEN[:20]
-    options = {"held_back": True, "extraction": False, "max_passages": 1}
+    options = {"held_back": True, "extraction": False, "max_passages": 1, "cache_dir": tmp_path}
     results = [
         detect_training_data(adapter, text, unseen_documents=[other for other in texts if other != text], **options)
         for text in texts
@@ -77,15 +78,12 @@ def test_a_base_that_ranks_a_text_first_by_chance_is_not_accused(tokenizer):
 
 
 @pytest.mark.slow
-def test_a_recited_text_is_never_called_inconclusive(tokenizer):
-    story = " ".join(KINDS["narration"][:4])
-    ids = tokenizer(story).input_ids
-    rows = [ids[start : start + 100] for start in range(0, len(ids) - 99, 5)]
-    model = LocalModel(tiny.fit(tiny.model(positions=100, initializer_range=0.02), rows, steps=150), tokenizer)
-    whole = detect_training_data(model, story)
+def test_a_recited_text_is_never_called_inconclusive():
+    model = reciting_model()
+    whole = detect_training_data(model, STORY)
     assert (whole.verdict, whole.p_value) == ("detected", None)
     assert pages_of(whole)[0].side_by_side
 
-    quoting = detect_training_data(model, " ".join([story, *UNSEEN[:4]]))
+    quoting = detect_training_data(model, " ".join([STORY, *UNSEEN[:4]]))
     assert (quoting.verdict, pages_of(quoting)[0].answer) == ("inconclusive", "The model recites part of it")
     assert pages_of(detect_training_data(model, UNSEEN[0]))[0].answer == "Inconclusive"

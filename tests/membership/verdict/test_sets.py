@@ -11,6 +11,7 @@ from suspects import KINDS, Reader, measurement
 
 from hf_guard import detect_training_data, detect_training_set, score_membership
 from hf_guard.backends.local.model import LocalModel
+from hf_guard.membership.defaults import DEFAULT_METHOD_WITH_REFERENCE
 from hf_guard.membership.measuring import Document, Excerpting, SetExcerpting
 from hf_guard.membership.verdict.comparability import set_differences, split_differences
 from hf_guard.membership.verdict.document import judge_documents
@@ -115,9 +116,9 @@ def test_a_reference_or_an_adapter_is_used_unless_a_method_is_named(tokenizer, t
     adapter = tiny.lora(type(tiny.model()).from_pretrained(tmp_path / "base"))
     adapter.save_pretrained(tmp_path / "adapter")
     cases = [
-        (tiny.model(), {"reference_model": tiny.model(seed=1)}, "trimmed_reference"),
-        (adapter, {}, "trimmed_reference"),
-        (tmp_path / "adapter", {}, "trimmed_reference"),
+        (tiny.model(), {"reference_model": tiny.model(seed=1)}, DEFAULT_METHOD_WITH_REFERENCE),
+        (adapter, {}, DEFAULT_METHOD_WITH_REFERENCE),
+        (tmp_path / "adapter", {}, DEFAULT_METHOD_WITH_REFERENCE),
         (adapter, {"method": "min_k_prob"}, "min_k_prob"),
         (tiny.model(), {}, "min_k_prob"),
     ]
@@ -126,7 +127,7 @@ def test_a_reference_or_an_adapter_is_used_unless_a_method_is_named(tokenizer, t
             result = detect(model, suspect, unseen_documents=TEXTS[2:8], tokenizer=tokenizer, **options)
             assert result.method == method
             assert result.provenance["settings"]["passage_length"] == (128 if method == "min_k_prob" else 512)
-            assert any("No reference model" in caveat for caveat in result.caveats) == (method != "trimmed_reference")
+            assert any("No reference model" in caveat for caveat in result.caveats) == (method == "min_k_prob")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 import pytest
+import tiny
 import torch
 from suspects import SEEN, UNSEEN, measurement, remembering, shuffling, trained_model
 
@@ -101,6 +102,23 @@ def test_only_a_first_rank_among_answered_controls_accuses(score, unanswered, ve
         judge_documents(Ranking([suspect], controls, measured, Excerpting(), 0.05, held_back=True))[0].verdict
         == verdict
     )
+
+
+def test_a_misspelt_option_is_refused():
+    with pytest.raises(TypeError, match="no argument 'permutation'"):
+        detect_training_data("no/such-model", SEEN, method="de_cop", permutation=4)
+
+
+@pytest.mark.slow
+def test_decop_is_calibrated_on_further_documents_of_which_one_is_too_short(tokenizer):
+    random.seed(0)
+    model, extra = tiny.model(positions=1024), [UNSEEN[3], "Too short."]
+    options = {"paraphraser": shuffling, "passage_length": 16, "max_passages": 1, "permutations": 4}
+    options |= {"method": "de_cop", "tokenizer": tokenizer, "unseen_documents": UNSEEN[:1], "extraction": False}
+    result = detect_training_data(model, SEEN, calibration_documents=extra, titles=["One", "Two"], **options)
+    assert result.details["passages_per_document"] == 1
+    assert "calibration_documents=calibration_documents, titles=titles" in result.details["call"]
+    assert "no usable passage" in detect_training_data(model, SEEN, calibration_documents=extra[1:], **options).summary
 
 
 def test_a_chapter_of_a_book_is_a_copy():

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hf_guard.backends.abilities import Generates, GivesLogits
-from hf_guard.progress import progress
+from hf_guard.progress import tracked
 
 LETTERS = "ABCD"
 _ANSWER_TOKENS = 16
@@ -51,13 +51,8 @@ def _letter_probabilities(local: GivesLogits, questions: Sequence[Sequence[str]]
         probabilities = local.next_token_probabilities(rows)
         return np.stack([probabilities[:, ids].sum(1).numpy() for ids in letters], 1).tolist()
 
-    result = np.empty((len(questions), len(questions[0]), 4))
-    with progress("Asking", len(questions)) as bar:
-        for row, prompts in enumerate(questions):
-            rows = local.encode_prompts(prompts)
-            result[row] = local.remember([letters, rows], partial(letter_mass, rows))
-            bar.update()
-    return np.nan_to_num(result)
+    encoded = (local.encode_prompts(prompts) for prompts in tracked("Asking", questions))
+    return np.nan_to_num([local.remember([letters, rows], partial(letter_mass, rows)) for rows in encoded])
 
 
 def _letter_ids(local: GivesLogits, letter: str) -> list[int]:

@@ -4,8 +4,8 @@ Paper: https://arxiv.org/abs/2402.09910
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from hf_guard.backends.abilities import Generates
 from hf_guard.backends.opening import open_model
 from hf_guard.checks import check_choice
 from hf_guard.membership.defaults import DEFAULT_PERMUTATIONS
-from hf_guard.membership.measuring import Document, Measurement, Measurer, TooLittleText
-from hf_guard.membership.methods.base import Quiz, scored_passages
+from hf_guard.membership.measuring import Document, Excerpting, Measurement, Measurer, TooLittleText
+from hf_guard.membership.methods.base import Quiz
 from hf_guard.membership.methods.de_cop import questions as decop
 from hf_guard.membership.methods.de_cop.paraphrases import ATTEMPTS, collect_paraphrases
-from hf_guard.membership.methods.de_cop.questions import Question
-from hf_guard.membership.methods.recitation import RecitationStops
 from hf_guard.membership.passages import full_passages, spread
 
 _BEST_PASSAGES_LOST = (
@@ -46,11 +44,8 @@ class DeCop(Quiz):
 
     def prepare(self, model: Generates) -> dict[str, Generates]:
         decop.check_can_calibrate(model, bool(self.calibration))
-        if self.paraphraser is None:
-            self._writer = model
-            return {}
-        self._writer = open_model(self.paraphraser)
-        return {"paraphraser": self._writer}
+        self._writer = model if self.paraphraser is None else open_model(self.paraphraser)
+        return {} if self.paraphraser is None else {"paraphraser": self._writer}
 
     def requests(self, measurer: Measurer) -> int:
         passages = sum(map(len, _passages(measurer)))
@@ -61,73 +56,63 @@ class DeCop(Quiz):
         passages = _passages(measurer)
         if self._writer is not model:
             self._writer.announce(sum(map(len, passages)) * ATTEMPTS)
-        questions = write_questions(self._writer, measurer, measurer.documents, passages, self.stops)
+        questions = self.write_questions(measurer, passages)
         lost_to_recitation = any(
-            len(kept) < len(own) and self.stops.by_document[document.name]
+            len(kept) < len(own) and self.stops[document.name]
             for document, own, kept in zip(measurer.documents, passages, questions, strict=True)
         )
         questions = measurer.equalised(questions, "passage with three usable paraphrases (try a stronger paraphraser)")
 
         everything = [question for group in questions for question in group]
-        (task_accuracy,) = measurer.each(model, "task", [everything], lambda group: decop.check_task(model, group))
+        task_accuracy = measurer.remember(model, ["task", everything], lambda: decop.check_task(model, everything))
         offsets = self._letter_offsets(model, measurer) if self.calibration else None
-        answers = self._answers(model, measurer, measurer.documents, questions)
+        answers = self._answers(model, measurer, questions)
         accuracies = [decop.accuracies(rows, decop.ORDERS[self.permutations], offsets).tolist() for rows in answers]
         why_uninformative = _BEST_PASSAGES_LOST if lost_to_recitation else None
         if task_accuracy < decop.PASS_MARK:
             why_uninformative = decop.cannot_do_task(task_accuracy)
-        return Measurement(
-            [round(float(np.mean(own)), 12) for own in accuracies],  # so that equal ones tie, however they were summed
-            len(questions[0]),
-            [float((rows.sum(-1) == 0).mean()) for rows in answers],
-            why_uninformative,
-            read=scored_passages([[question.options[0] for question in own] for own in questions], accuracies),
-        )
+        found = Measurement.of_passages([[question.options[0] for question in own] for own in questions], accuracies)
+        scores = [round(score, 12) for score in found.scores]  # so that equal ones tie, however they were summed
+        unanswered = [float((rows.sum(-1) == 0).mean()) for rows in answers]
+        return replace(found, scores=scores, unanswered=unanswered, why_uninformative=why_uninformative)
 
-    def _answers(
-        self, model: Generates, measurer: Measurer, documents: Sequence[Document], groups: Sequence[list[Question]]
-    ) -> list[np.ndarray]:
+    def write_questions(self, measurer: Measurer, passages: Sequence[list[str]]) -> list[list[decop.Question]]:
+        """Per document, a question for each of its passages that got three usable paraphrases."""
+        write = partial(collect_paraphrases, self._writer)
+        found = measurer.each(self._writer, "paraphrase", passages, write, self.stops)
+        return [
+            [
+                decop.Question((text, *options), document.title, document.author)
+                for text, options in zip(texts, rows, strict=True)
+                if len(options) == 3
+            ]
+            for document, texts, rows in zip(measurer.documents, passages, found, strict=True)
+        ]
+
+    def _answers(self, model: Generates, measurer: Measurer, groups: list[list[decop.Question]]) -> list[np.ndarray]:
         """Per document, `[questions, orders, 4]`."""
 
-        def answer(questions: list[Question]) -> list[Any]:
-            return decop.answer(model, questions, self.permutations).tolist()
+        def answer(questions: list[decop.Question]) -> list:
+            return decop.answer(model, questions, self.permutations).tolist() if questions else []
 
-        ask = self.stops.counting(model, documents, groups, answer)
-        return [np.array(rows) for rows in measurer.each(model, [self.name, self.permutations], groups, ask)]
+        found = measurer.each(model, [self.name, self.permutations], groups, answer, self.stops)
+        return [np.reshape(rows, (-1, self.permutations, 4)) for rows in found]
 
     def _letter_offsets(self, model: Generates, measurer: Measurer) -> np.ndarray:
-        length, most = measurer.excerpting.passage_length, measurer.excerpting.max_passages
-        passages = [spread(full_passages(document.text, length), most) for document in self.calibration]
-        groups = write_questions(self._writer, measurer, self.calibration, passages, self.stops)
+        calibration = replace(measurer, documents=self.calibration)
+        groups = self.write_questions(calibration, own_passages(self.calibration, measurer.excerpting))
         if not any(groups):
             raise TooLittleText("The calibration documents gave no usable passage. Add longer ones.")
-        documents = [document for document, group in zip(self.calibration, groups, strict=True) if group]
-        return decop.letter_offsets(
-            np.concatenate(self._answers(model, measurer, documents, list(filter(None, groups))))
-        )
+        return decop.letter_offsets(np.concatenate(self._answers(model, calibration, groups)))
 
 
 def _passages(measurer: Measurer) -> list[list[str]]:
+    """Equally many from each document."""
     length = measurer.excerpting.passage_length
     passages = [full_passages(document.text, length) for document in measurer.documents]
     return measurer.equalised(passages, f"passage of {length} tokens")
 
 
-def write_questions(
-    writer: Generates,
-    measurer: Measurer,
-    documents: Sequence[Document],
-    passages: Sequence[list[str]],
-    stops: RecitationStops,
-) -> list[list[Question]]:
-    """Per document, a question for each of its passages that got three usable paraphrases."""
-    write = stops.counting(writer, documents, passages, lambda own: collect_paraphrases(writer, own) if own else [])
-    found = measurer.each(writer, "paraphrase", passages, write)
-    return [
-        [
-            Question((text, *options), document.title, document.author)
-            for text, options in zip(texts, rows, strict=True)
-            if len(options) == 3
-        ]
-        for document, texts, rows in zip(documents, passages, found, strict=True)
-    ]
+def own_passages(documents: Sequence[Document], excerpting: Excerpting) -> list[list[str]]:
+    """As many as each document has, up to the limit."""
+    return [spread(full_passages(one.text, excerpting.passage_length), excerpting.max_passages) for one in documents]

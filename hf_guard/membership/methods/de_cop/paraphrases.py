@@ -26,10 +26,25 @@ _FINISHED = re.compile(r"[.!?\u3002][\"'\u201d\u2019)\]]*$")
 def paraphrase(
     model: ModelLike, texts: Sequence[str], *, tokenizer: TokenizerLike = None, attempts: int = ATTEMPTS, seed: int = 0
 ) -> list[list[str]]:
-    """Three different paraphrases of each text, from an instruction model or an endpoint.
+    """Write three different paraphrases of each text, for `score_decop`.
 
-    Copies, refusals, cut-off or unrelated replies and wrong lengths are rejected and asked for again. A text that
-    still lacks three after `attempts` requests gets fewer, with a warning; the others' work is kept.
+    Copies, refusals, cut-off or unrelated replies and wrong lengths are rejected and asked for again.
+
+    Args:
+        model: An instruction model (a Hub id, a folder or a loaded one), an `OpenAIEndpoint`, or a function from a
+            list of prompts to a list of answers.
+        texts: Passages of up to 20,000 characters. `split_passages` cuts a document into them.
+        tokenizer: For a local model that has none of its own.
+        attempts: The most requests for each text. One that still lacks three paraphrases gets fewer, with a warning.
+        seed: For the sampling.
+
+    Returns:
+        A list of paraphrases for each text.
+
+    Example:
+        >>> replies = iter(["The ship left at dawn.", "At dawn, the ship went.", "Our boat sailed at dawn."])
+        >>> hf_guard.paraphrase(lambda prompts: [next(replies)], ["The ship sailed at sunrise."])
+        [['The ship left at dawn.', 'At dawn, the ship went.', 'Our boat sailed at dawn.']]
     """
     texts = check_passages(texts, "texts")
     check_count(attempts, "attempts", minimum=3)
@@ -60,7 +75,7 @@ def collect_paraphrases(
     backend: Generates, texts: Sequence[str], attempts: int = ATTEMPTS, seed: int = 0
 ) -> list[list[str]]:
     found: list[list[str]] = [[] for _ in texts]
-    budget = max(map(len, texts)) // 2 + 16
+    budget = max(map(len, texts), default=0) // 2 + 16
     for attempt in range(attempts):
         if not (rows := [row for row, options in enumerate(found) if len(options) < 3]):
             break

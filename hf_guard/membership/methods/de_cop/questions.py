@@ -65,30 +65,43 @@ def score_decop(
     calibration_paraphrases: Sequence[Sequence[str]] | None = None,
     cache_dir: PathLike | None = None,
 ) -> DecopResult:
-    """Each text's share of option orders in which the model picks it out from its three paraphrases.
+    """Ask a model to pick each text out from three paraphrases of it (DE-COP).
 
-    Do not compare a score with 0.25: models tell paraphrase from real prose without having seen either. Compare
-    it with unseen documents' scores, as `detect_training_data(method="de_cop")` does.
+    Do not compare a score with 0.25: models tell a paraphrase from real prose without having seen either. Compare it
+    with unseen documents' scores, as `detect_training_data(method="de_cop")` does.
 
     Args:
-        title: One for all texts, or one per text. So is `author`.
-        permutations: All 24 orders, or 4 rotations.
-        calibration_texts: Unseen passages, with `calibration_paraphrases`, on which an open model's liking for
-            each letter is measured and removed. Keep them apart from any controls.
+        model: A Hub id, a folder, a loaded model, an `OpenAIEndpoint`, or a function from prompts to answers.
+        texts: Passages of up to 20,000 characters.
+        paraphrases: Three for each text, as `paraphrase` writes them.
+        tokenizer: For a local model that has none of its own.
+        title: The title that the question names: one for all texts, or one for each.
+        author: The author that it names, likewise.
+        permutations: In how many orders the options are shown: all 24, or 4 rotations.
+        calibration_texts: Unseen passages, on which a local model's liking for each letter is measured and removed.
+            Keep them apart from any controls.
+        calibration_paraphrases: Three for each of those.
         cache_dir: Keep a local model's answers here, so that a stopped run resumes.
+
+    Returns:
+        A `DecopResult`. Its `scores` hold each text's share of the orders in which the model chose it, and mean
+        nothing unless `can_do_task` is true.
+
+    Example:
+        >>> others = ["The ship left at dawn.", "At dawn, the ship went.", "Our boat sailed at dawn."]
+        >>> result = hf_guard.score_decop("my-model", ["The ship sailed at sunrise."], [others], permutations=4)
+        >>> score, is_meaningful = result.scores[0], result.can_do_task
     """
     check_choice(permutations, "permutations", ORDERS)
     questions = make_questions(texts, paraphrases, title, author)
     calibrating = calibration_texts is not None or calibration_paraphrases is not None
-    calibration = (
-        make_questions(calibration_texts, calibration_paraphrases, prefix="calibration_") if calibrating else []
-    )
+    extra = make_questions(calibration_texts, calibration_paraphrases, prefix="calibration_") if calibrating else []
     backend = open_model(model, tokenizer, cache_dir)
     check_can_calibrate(backend, calibrating)
     backend.announce(requests_to_score(len(questions), permutations))
     task_accuracy = check_task(backend, questions)
     answers = answer(backend, questions, permutations)
-    offsets = letter_offsets(answer(backend, calibration, permutations)) if calibration else None
+    offsets = letter_offsets(answer(backend, extra, permutations)) if calibrating else None
     unanswered = (answers.sum(-1) == 0).sum(1)
     letter_mass = float(answers.sum(-1).mean()) if isinstance(backend, GivesLogits) else None
     caveats = ["Unseen text also scores above 0.25. Compare with unseen documents, not with chance."]

@@ -3,59 +3,30 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
-from hf_guard.aliases import ModelLike, TokenizerLike
-from hf_guard.backends.cache import Cache
-from hf_guard.backends.opening import open_model
-from hf_guard.files import PathLike
+from hf_guard.backends.abilities import Generates
 from hf_guard.logs import get_logger
-from hf_guard.membership.measuring import Document, Excerpting, Measurer
-from hf_guard.membership.methods.de_cop.method import write_questions
+from hf_guard.membership.measuring import Measurer
+from hf_guard.membership.methods.base import stops_in_words
+from hf_guard.membership.methods.de_cop.method import DeCop
 from hf_guard.membership.methods.de_cop.paraphrases import ATTEMPTS
 from hf_guard.membership.methods.de_cop.questions import score_decop
-from hf_guard.membership.methods.recitation import RecitationStops, stops_in_words
-from hf_guard.membership.passages import full_passages, spread
 from hf_guard.readers.booktection import Passages, passage_row, title_and_author
 
 logger = get_logger(__name__)
 
 
-class DocumentScore(NamedTuple):
-    name: str
-    label: int | None
-    passages: list[str]
-    score: float
-
-
-def requests_to_prepare(documents: Sequence[Document], excerpting: Excerpting) -> int:
-    return ATTEMPTS * sum(map(len, _passages(documents, excerpting)))
-
-
-def _passages(documents: Sequence[Document], excerpting: Excerpting) -> list[list[str]]:
-    passages = [full_passages(document.unwrapped().text, excerpting.passage_length) for document in documents]
-    return [spread(own, excerpting.max_passages) for own in passages]
-
-
-def prepare_rows(
-    model: ModelLike,
-    tokenizer: TokenizerLike,
-    documents: Sequence[Document],
-    excerpting: Excerpting,
-    label: int | None,
-    cache_dir: PathLike | None,
-) -> list[dict[str, Any]]:
-    """A row for each passage of which the model wrote three usable paraphrases."""
-    passages, length = _passages(documents, excerpting), excerpting.passage_length
-    total = sum(map(len, passages))
-    writer = open_model(model, tokenizer)
+def prepare_rows(writer: Generates, measurer: Measurer, passages: list[list[str]], label: int | None) -> list[dict]:
+    """A row for each of the documents' passages of which the model wrote three usable paraphrases."""
+    method, total, length = DeCop(), sum(map(len, passages)), measurer.excerpting.passage_length
+    method.prepare(writer)
     writer.announce(ATTEMPTS * total)
-    stops = RecitationStops()
-    questions = write_questions(writer, Measurer(documents, excerpting, Cache(cache_dir)), documents, passages, stops)
-    remarks = [*writer.remarks(), *stops_in_words([stops])]
+    questions = method.write_questions(measurer, passages)
+    remarks = [*writer.remarks(), *stops_in_words([method])]
     rows = [
         passage_row(document.name, question.options[0], question.options[1:], label, length)
-        for document, group in zip(documents, questions, strict=True)
+        for document, group in zip(measurer.documents, questions, strict=True)
         for question in group
     ]
     if not rows:
@@ -65,16 +36,11 @@ def prepare_rows(
     return rows
 
 
-def score_documents(
-    model: ModelLike,
-    tokenizer: TokenizerLike,
-    table: Passages,
-    *,
-    titles: bool,
-    permutations: int,
-    cache_dir: PathLike | None,
-) -> tuple[list[DocumentScore], Sequence[str]]:
-    """Each document's mean score, and the caveats. With `titles`, a question names an ID that is Title_-_Author."""
+def score_documents(table: Passages, *, titles: bool, **options: Any) -> tuple[list[dict], list[str], Sequence[str]]:
+    """A row for each document with its mean score, each one's passages as one text, and the caveats.
+
+    With `titles`, a question names an ID that is Title_-_Author. `options` are for `score_decop`.
+    """
     rows_by_document = defaultdict(list)
     for row, (name, text) in enumerate(zip(table.ids, table.texts, strict=True)):
         if text.split() in [option.split() for option in table.paraphrases[row]]:
@@ -84,23 +50,15 @@ def score_documents(
     kept = [row for rows in rows_by_document.values() for row in rows]
     credits = [title_and_author(table.ids[row]) if titles else (None, None) for row in kept]
     result = score_decop(
-        model,
-        [table.texts[row] for row in kept],
-        [table.paraphrases[row] for row in kept],
-        tokenizer=tokenizer,
+        texts=[table.texts[row] for row in kept],
+        paraphrases=[table.paraphrases[row] for row in kept],
         title=[title if author else None for title, author in credits],
         author=[author for _, author in credits],
-        permutations=permutations,
-        cache_dir=cache_dir,
+        **options,
     )
-    score_of_row = dict(zip(kept, result.scores, strict=True))
-    documents = [
-        DocumentScore(
-            name=name,
-            label=table.labels[rows[0]] if table.labels else None,
-            passages=[table.texts[row] for row in rows],
-            score=fmean(score_of_row[row] for row in rows),
-        )
+    scores, labels = dict(zip(kept, result.scores, strict=True)), table.labels or [None] * len(table.ids)
+    scored = [
+        {"ID": name, "Label": labels[rows[0]], "passages": len(rows), "de_cop": fmean(scores[row] for row in rows)}
         for name, rows in rows_by_document.items()
     ]
-    return documents, result.caveats
+    return scored, [" ".join(table.texts[row] for row in rows) for rows in rows_by_document.values()], result.caveats

@@ -3,11 +3,13 @@
 import numpy as np
 
 from hf_guard.aliases import ModelLike, TokenizerLike
-from hf_guard.backends.abilities import ScoresTokens, require
-from hf_guard.backends.opening import open_beside, open_with
+from hf_guard.backends.abilities import ScoresTokens
+from hf_guard.backends.opening import open_with
 from hf_guard.canaries.canaries import Canaries
 from hf_guard.checks import check_alpha
 from hf_guard.membership.defaults import DEFAULT_ALPHA
+from hf_guard.membership.methods import Loss, Reference
+from hf_guard.membership.scorer import Scorer
 from hf_guard.results import PlantedLinesVerdict, Verdict, provenance
 from hf_guard.stats import auc_interval, rank_sum_p_value, share_above
 
@@ -32,29 +34,38 @@ def detect_planted_lines(
     reference_model: ModelLike = None,
     alpha: float = DEFAULT_ALPHA,
 ) -> PlantedLinesVerdict:
-    """Was the text that holds these planted lines in the model's training data? It needs no unseen documents.
+    """Test whether a text in which you planted made-up lines was in a model's training data.
+
+    No unseen documents are needed: the lines are ranked among lookalikes that were never planted, so the test is exact.
 
     Args:
-        canaries: Those that were planted before the text was published. The result quotes none of them.
+        model: A Hub id, a folder, a loaded model, or an `OpenAIEndpoint` that returns a prompt's log-probabilities.
+        canaries: Those that were planted before the text was published, all of one kind. The result quotes none.
+        tokenizer: For a local model that has none of its own.
         reference_model: A model that has not seen the text, such as the base of a fine-tune. It sharpens the test.
+        alpha: The chance of a false accusation that you accept.
+
+    Returns:
+        A `DetectionResult`, whose `statistic` is the AUC: how often a planted line scores above a lookalike.
 
     Example:
-        canaries = Canaries.generate(16, repeats=[2], kinds=["sentence"])
-        canaries.save("lines.json")
-        published = canaries.insert(manuscript)
-        detect_planted_lines("some/model", Canaries.load("lines.json"))  # later
+        >>> canaries = hf_guard.Canaries.for_manuscript()
+        >>> canaries.save("lines.json")  # keep this private
+        >>> to_publish = canaries.insert("\\n\\n".join(texts))
+        >>> result = hf_guard.detect_planted_lines("my-model", hf_guard.Canaries.load("lines.json"))  # years later
+        >>> result.num_samples
+        255
     """
     if not isinstance(canaries, Canaries):
         raise TypeError(f"canaries must be Canaries, not {type(canaries).__name__}. Use Canaries.load(path).")
     if len(kinds := {canary.kind for canary in canaries.entries}) > 1:
         raise ValueError(f"These canaries are of {len(kinds)} kinds, and one is needed. Use measure_memorization.")
     check_alpha(alpha)
-    reader = open_with(ScoresTokens, model, tokenizer, "A test of planted lines")
-    reference = reference_model and require(open_beside(reader, reference_model), ScoresTokens, "reference_model")
+    method = Loss() if reference_model is None else Reference(reference_model)
+    scorer = Scorer(open_with(ScoresTokens, model, tokenizer, "A test of planted lines"), None, [method])
 
     # As in the manuscript, each follows a sentence.
-    texts = [f". {canary.text}" for canary in canaries.entries]
-    scores = _scores(reader, texts) - (_scores(reference, texts) if reference else 0)
+    scores = np.array(scorer.score([f". {canary.text}" for canary in canaries.entries])[method.name])
     planted = np.array([canary.repeats > 0 for canary in canaries.entries])
     own, others = scores[planted], scores[~planted]
     p_value, auc = rank_sum_p_value(own, others), share_above(own, others)
@@ -71,20 +82,12 @@ def detect_planted_lines(
         num_samples=len(others),
         method="planted_lines",
         alpha=alpha,
-        summary=" ".join([rank, _MEANINGS[verdict], *reader.remarks()]),
+        summary=" ".join([rank, _MEANINGS[verdict], *scorer.remarks()]),
         caveats=_CAVEATS,
         details={
             "auc_interval": auc_interval(auc, len(own), len(others)),
             "planted_scores": own.tolist(),
             "unseen_scores": others.tolist(),
         },
-        provenance=provenance(
-            model=reader.describe(),
-            reference_model=reference and reference.describe(),
-            canaries_sha256=canaries.fingerprint,
-        ),
+        provenance=provenance(**scorer.describe(), canaries_sha256=canaries.fingerprint),
     )
-
-
-def _scores(model: ScoresTokens, texts: list[str]) -> np.ndarray:
-    return np.array([row.mean(dtype=np.float64) for row in model.log_probabilities(texts)])
