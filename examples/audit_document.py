@@ -4,7 +4,6 @@ Parts of Python's language reference stand in for a manuscript and its controls.
 texts like yours that the model cannot have seen.
 """
 
-from pathlib import Path
 from pydoc_data.topics import topics
 
 import hf_guard
@@ -14,4 +13,4 @@ document, controls = passages[0], passages[1:20]
 
 result = hf_guard.detect_training_data("distilbert/distilgpt2", document, unseen_documents=controls)
 print(result.verdict, result.p_value, result.summary)
-Path("audit.html").write_text(result.to_html(), encoding="utf-8")
+result.save("audit.html")
