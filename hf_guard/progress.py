@@ -13,6 +13,6 @@ def progress(description: str, total: int | None) -> Any:
     return tqdm(desc=description, total=total, delay=2, leave=False)
 
 
-def tracked(description: str, items: Collection[T]) -> Iterable[T]:
+def with_progress(description: str, items: Collection[T]) -> Iterable[T]:
     """The items, with such a bar."""
     return tqdm(items, desc=description, delay=2, leave=False)

@@ -1,14 +1,16 @@
 """What a model can do. Code asks for the ability that it needs, and never for a kind of model."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
-from torch import Tensor
 
 from hf_guard.aliases import LoadedTokenizer
 
-Reduce = Callable[[Tensor, Tensor], Tensor]
+if TYPE_CHECKING:  # a server's back end needs no torch
+    from torch import Tensor
+
+Reduce = Callable[["Tensor", "Tensor"], "Tensor"]
 """float32 logits `[positions, vocabulary]` and the tokens that came next `[positions]` -> `[positions, columns]`."""
 Usable = Callable[[str], bool]
 """Whether an answer that was cut off will do."""
@@ -57,6 +59,7 @@ class Generates(Protocol):
 
     def announce(self, requests: int) -> None:
         """Tell the user what a run will cost, where requests cost anything."""
+        return None
 
 
 @runtime_checkable
@@ -110,7 +113,7 @@ class GivesLogits(Continues, Protocol):
     def read(self, sequences: Sequence[Sequence[int]], reduce: Reduce = ...) -> list[np.ndarray]:
         """Per sequence of two or more tokens, `reduce` at every token after the first: `[length - 1, columns]`."""
 
-    def next_token_probabilities(self, rows: Sequence[list[int]]) -> Tensor:
+    def next_token_probabilities(self, rows: Sequence[list[int]]) -> "Tensor":
         """`[rows, vocabulary]`, on the CPU."""
 
     def remember(self, task: Any, compute: Callable[[], T]) -> T:

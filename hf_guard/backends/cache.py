@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hf_guard.files import FORMAT_VERSIONS, PathLike, digest
-from hf_guard.progress import tracked
+from hf_guard.progress import with_progress
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ class Cache:
                 total = 0
             blocks[-1].append(name)
             total += size(missing[name])
-        for block in tracked("Reading", blocks):
+        for block in with_progress("Reading", blocks):
             computed = dict(zip(block, compute([missing[name] for name in block]), strict=True))
             self.put_all(computed)
             found |= computed

@@ -121,7 +121,8 @@ def audit(
         what = _what_is_sent(len(suspects), len(controls) + len(extra), whole=tests_order or bool(extraction))
         ask_before_sending(base_url, what, requests, yes=yes)
 
-    run = Audit(suspect, methods, alpha, excerpting, tokenizer, extra, cache_dir, held_back, command_line(context))
+    call = command_line(context, names)
+    run = Audit(suspect, methods, alpha, excerpting, tokenizer, extra, cache_dir, held_back, call)
     found = (audit_rows if are_rows else audit_documents)(run, suspects, controls, recital=extraction)
     report_audit(found, output, json, has_controls=bool(controls))
 

@@ -19,13 +19,16 @@ _PRINTED_SPANS = _PRINTED_ROWS = 5
 _PRINTED_CHARACTERS = 30
 
 
-def command_line(context: Context) -> str:
-    """The command that repeats this run, without the options that only say where files go."""
+def command_line(context: Context, methods: Sequence[str]) -> str:
+    """The command that repeats this run, without the options that only say where files go.
+
+    It names the methods even if they were the default, which another release may change.
+    """
     words = ["hf-guard", "audit"]
     for parameter in context.command.params:
         name = parameter.name or ""
-        source, value = context.get_parameter_source(name), context.params.get(name)
-        if source is None or source.name == "DEFAULT" or name in _NOT_PART_OF_THE_TEST:
+        source, value = context.get_parameter_source(name), methods if name == "method" else context.params.get(name)
+        if source is None or (source.name == "DEFAULT" and name != "method") or name in _NOT_PART_OF_THE_TEST:
             continue
         if isinstance(value, bool):
             words.append(parameter.opts[0] if value else parameter.secondary_opts[0])

@@ -57,7 +57,7 @@ def score(
     from hf_guard.membership.evaluation import check_labels, evaluate_membership
     from hf_guard.membership.methods import TOKEN_SCORES
     from hf_guard.membership.scorer import Scorer, choose_methods, count_passes, unscored_in_words
-    from hf_guard.progress import tracked
+    from hf_guard.progress import with_progress
 
     chosen = choose_methods(methods, TOKEN_SCORES, k=k, reference_model=reference_model)
     if labels:
@@ -70,7 +70,7 @@ def score(
     scorer = Scorer(suspect, tokenizer, chosen)
     cache = Cache(cache_dir if scorer.cacheable else None)
     mine, blocks = range(0, len(texts), _ROWS_PER_BLOCK)[state.process_index :: state.num_processes], []
-    for start in tracked("Blocks of rows", mine):
+    for start in with_progress("Blocks of rows", mine):
         block = texts[start : start + _ROWS_PER_BLOCK]
         blocks.append((start, cache.remember(digest([scorer.task, block]), partial(scorer.score_or_none, block))))
     blocks = sorted(gather_object(blocks))

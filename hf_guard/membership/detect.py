@@ -80,7 +80,7 @@ def detect_training_data(
     for name, given in {"titles": titles, "authors": authors}.items():
         if given is not None:
             values = check_texts(given, name)
-            check_same_length(**{"the document with unseen_documents": documents, name: values})
+            check_same_length(**{"the document with unseen_documents": [one.text for one in documents], name: values})
             field = name.removesuffix("s")
             documents = [one._replace(**{field: value}) for one, value in zip(documents, values, strict=True)]
     extra = _named(calibration_documents, "calibration_documents") if len(calibration_documents) else []

@@ -14,7 +14,7 @@ from hf_guard.checks import check_count
 from hf_guard.files import digest
 from hf_guard.membership.defaults import DEFAULT_MAX_PASSAGES, DEFAULT_PASSAGE_LENGTH
 from hf_guard.membership.passages import equal_counts, token_ends
-from hf_guard.progress import tracked
+from hf_guard.progress import with_progress
 from hf_guard.prose import join_unspaced_lines, without_licence
 
 T = TypeVar("T")
@@ -142,7 +142,7 @@ class Measurer:
     ) -> list[Any]:
         """`compute` on each document's items. `stops` counts, by document, what a recitation filter stopped."""
         results = []
-        for document, group in zip(tracked("Documents", self.documents), groups, strict=True):
+        for document, group in zip(with_progress("Documents", self.documents), groups, strict=True):
             before = _recitation_stops(model)
             results.append(self.remember(model, [task, group], partial(compute, group)))
             stops[document.name] += _recitation_stops(model) - before

@@ -26,7 +26,7 @@ def audit_documents(
     """
     is_set = len(suspects) > 1
     has_own_page = recital or not controls  # otherwise it is shown on the page of its verdict alone
-    recital = _will_search(audit, recital, by_default=not (is_set and controls))
+    _check_can_search(audit, recital)
     verdicts = audit.of_each(suspects, controls)
     ranked: list[tuple[Result, str]] = []  # each with what it is about, or "" for the whole run
     if is_set and controls:
@@ -35,6 +35,8 @@ def audit_documents(
         except TooFewDocuments as error:
             logger.warning(f"No verdict on the set. {error}")
 
+    if recital is None:
+        recital = can_search_freely(audit.scorer.model) and not (is_set and controls)
     recitals = {one.name: search_recital(audit.scorer.model, one.text, audit.cache_dir) for one in suspects if recital}
     for verdict in verdicts:
         name = verdict.details["document"]
@@ -49,14 +51,14 @@ def audit_rows(
 ) -> Results:
     """A table's rows, as one set. With no controls, the test is whether the model knows their order."""
     texts = [row.text for row in rows]
-    recital = _will_search(audit, recital, by_default=not controls)
+    _check_can_search(audit, recital)
     found: list[Result] = []
     if controls:
         found += audit.of_set(rows, controls)
     else:
         found.append(detect_training_order(audit.scorer.model, texts, alpha=audit.alpha, cache_dir=audit.cache_dir))
 
-    if recital:
+    if recital or (recital is None and not controls and can_search_freely(audit.scorer.model)):
         recited = search_recital(audit.scorer.model, texts, audit.cache_dir)
         found.insert(0 if recited.is_evidence and not controls else len(found), recited)
     return Results(results=tuple(found), subjects=("",) * len(found))
@@ -69,8 +71,6 @@ def further_requests(suspects: Sequence[Document], *, order: bool, recital: bool
     return of_order + (len(suspects) + words // _WORDS_PER_REQUEST if recital else 0)
 
 
-def _will_search(audit: Audit, asked: bool | None, *, by_default: bool) -> bool:
-    """Whether to look for recited passages. If that was asked for and cannot be done, it raises before other work."""
+def _check_can_search(audit: Audit, asked: bool | None) -> None:
     if asked:
         require(audit.scorer.model, ScoresTokens, "Extraction").check_scorable(["Before any costly work."], str)
-    return by_default and can_search_freely(audit.scorer.model) if asked is None else asked

@@ -22,7 +22,7 @@ from hf_guard.backends.local.placement import input_device
 from hf_guard.backends.local.prefixes import PrefixReader, cache_argument_of
 from hf_guard.backends.remote.replies import without_thinking
 from hf_guard.files import digest
-from hf_guard.progress import tracked
+from hf_guard.progress import with_progress
 
 MAX_WINDOW = 8192
 # A model's own defaults may steer it away from the very repetition that a test of recital looks for.
@@ -146,7 +146,7 @@ class LocalModel(Generates):
         """A result per item, from `run` on batches of like lengths. A batch holds `room` times the usual tokens."""
         found: dict[int, Any] = {}
         with self.running():
-            for batch in tracked(title, list(length_batches(lengths, room * self.batch_tokens, self.batch_size))):
+            for batch in with_progress(title, list(length_batches(lengths, room * self.batch_tokens, self.batch_size))):
                 found.update(zip(batch, halving(run, [items[at] for at in batch]), strict=True))
         return [found[at] for at in range(len(items))]
 

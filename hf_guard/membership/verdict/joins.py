@@ -10,7 +10,7 @@ import numpy as np
 from hf_guard.backends.abilities import GivesLogits, ScoresTokens
 from hf_guard.backends.cache import Cache
 from hf_guard.files import digest
-from hf_guard.progress import tracked
+from hf_guard.progress import with_progress
 
 END_CHARACTERS = 240
 START_CHARACTERS = 100
@@ -36,7 +36,7 @@ def join_scores(model: ScoresTokens, blocks: Sequence[Sequence[tuple[str, str]]]
     """
     matrices = []
     cache = cache if model.cacheable else Cache(None)
-    for block in tracked("Blocks of rows", blocks):
+    for block in with_progress("Blocks of rows", blocks):
         # The model gets the rows sorted, so that not even a batch's rounding depends on the published order.
         ranks, rows = np.argsort(sorted(range(len(block)), key=block.__getitem__)), sorted(block)
         scores = cache.remember(digest(["joins", model.describe(), rows]), partial(_scores, model, rows))

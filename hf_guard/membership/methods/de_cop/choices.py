@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hf_guard.backends.abilities import Generates, GivesLogits
-from hf_guard.progress import tracked
+from hf_guard.progress import with_progress
 
 LETTERS = "ABCD"
 _ANSWER_TOKENS = 16
@@ -51,7 +51,7 @@ def _letter_probabilities(local: GivesLogits, questions: Sequence[Sequence[str]]
         probabilities = local.next_token_probabilities(rows)
         return np.stack([probabilities[:, ids].sum(1).numpy() for ids in letters], 1).tolist()
 
-    encoded = (local.encode_prompts(prompts) for prompts in tracked("Asking", questions))
+    encoded = (local.encode_prompts(prompts) for prompts in with_progress("Asking", questions))
     return np.nan_to_num([local.remember([letters, rows], partial(letter_mass, rows)) for rows in encoded])
 
 

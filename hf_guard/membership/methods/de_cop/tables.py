@@ -56,9 +56,9 @@ def score_documents(table: Passages, *, titles: bool, **options: Any) -> tuple[l
         author=[author for _, author in credits],
         **options,
     )
-    scores, labels = dict(zip(kept, result.scores, strict=True)), table.labels or [None] * len(table.ids)
+    scores, labels = dict(zip(kept, result.scores, strict=True)), dict(enumerate(table.labels or ()))
     scored = [
-        {"ID": name, "Label": labels[rows[0]], "passages": len(rows), "de_cop": fmean(scores[row] for row in rows)}
+        {"ID": name, "Label": labels.get(rows[0]), "passages": len(rows), "de_cop": fmean(scores[row] for row in rows)}
         for name, rows in rows_by_document.items()
     ]
     return scored, [" ".join(table.texts[row] for row in rows) for rows in rows_by_document.values()], result.caveats
