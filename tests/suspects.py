@@ -23,7 +23,8 @@ def trained_model():
     tokenizer = tiny.tokenizer()
     ids = tokenizer(SEEN).input_ids
     rows = [ids[start : start + 64] for start in range(0, len(ids) - 32, 2)]
-    return LocalModel(tiny.fit(tiny.model(positions=64, initializer_range=0.02), rows, steps=120), tokenizer)
+    model = tiny.fit(tiny.model(positions=64, initializer_range=0.02), rows, steps=120, batch_size=8)
+    return LocalModel(model, tokenizer)
 
 
 @cache

@@ -81,6 +81,7 @@ def test_the_command_in_the_report_repeats_the_run(run, model_folder):
     options = ["--held-back", "--k", "0.3", "--no-extraction", "--model", model_folder]
     run("audit", "my rows.csv", "--unseen", "held.csv", *options, "--json", "first.json")
     first = load_result("first.json")
+    assert f"--method {first.method}" in first.details["call"]
     run(*shlex.split(first.details["call"])[1:], "--json", "second.json")
     assert load_result("second.json").details == first.details
     assert (first.details["held_back"], first.provenance["settings"]["k"]) == (True, 0.3)

@@ -1,5 +1,6 @@
 """Run by test_placement.py: what each of two processes reads from a model that is split between them."""
 
+import gc
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ from transformers.distributed import DistributedConfig
 
 from hf_guard import score_tokens
 
+gc.freeze()  # or each process would walk through the libraries again and again
 child = os.fork()  # after the imports, which take most of the time
 os.environ["RANK"] = os.environ["LOCAL_RANK"] = "0" if child else "1"
 folder = Path(sys.argv[1])

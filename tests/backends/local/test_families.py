@@ -7,12 +7,13 @@ import pytest
 import tiny
 import torch
 import transformers
+from transformers import Trainer
 
 from hf_guard import score_tokens
 from hf_guard.backends.local import loading
 from hf_guard.backends.local.model import LocalModel
 
-TEXT = tiny.paragraphs()[0][:100]
+TEXT, TOKENIZER = tiny.paragraphs()[0][:100], tiny.tokenizer()
 GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
 HYBRID = GROUPED | {"layer_types": ["linear_attention", "full_attention"], "linear_num_key_heads": 2}
 HYBRID |= {"linear_num_value_heads": 2, "linear_key_head_dim": 8, "linear_value_head_dim": 8}
@@ -60,7 +61,7 @@ def saved(family, folder, dtype=torch.float32):
     """The model, loaded from the folder, so that an adapter names that as its base."""
     built = build(family).to(dtype)
     built.save_pretrained(folder)
-    tiny.tokenizer().save_pretrained(folder)
+    TOKENIZER.save_pretrained(folder)
     return type(built).from_pretrained(folder).float()
 
 
@@ -71,18 +72,18 @@ def lora(model):
 
 def train_in_bfloat16(model, folder):
     arguments = tiny.arguments(folder, bf16=True, max_steps=1)
-    transformers.Trainer(model, arguments, train_dataset=tiny.token_rows(4)).train()
+    Trainer(model, arguments, train_dataset=tiny.token_rows(4)).train()
 
 
 @torch.no_grad()
 def plain(model):
-    ids = torch.tensor(tiny.tokenizer()(TEXT).input_ids)
+    ids = torch.tensor(TOKENIZER(TEXT).input_ids)
     log_p = model.eval()(input_ids=ids[None], use_cache=False).logits[0, :-1].float().log_softmax(-1)
     return log_p.gather(1, ids[1:, None])[:, 0].numpy()
 
 
 def scores(model):
-    return np.array(score_tokens(model, TEXT, tokenizer=tiny.tokenizer()).log_probabilities[1:])
+    return np.array(score_tokens(model, TEXT, tokenizer=TOKENIZER).log_probabilities[1:])
 
 
 @pytest.mark.slow
@@ -138,7 +139,7 @@ def test_narrow_weights_are_told_apart_and_cannot_be_changed(tmp_path):
     changed = saved("llama", tmp_path / "first", torch.bfloat16).bfloat16()
     changed.lm_head.weight.data[0, 0] += 1
     changed.save_pretrained(tmp_path / "second")
-    models = [LocalModel(tmp_path / name, tiny.tokenizer()) for name in ("first", "first", "second")]
+    models = [LocalModel(tmp_path / name, TOKENIZER) for name in ("first", "first", "second")]
     first, again, second = (model.describe()["weights_checksum"] for model in models)
     assert first == again != second
     with pytest.raises(TypeError, match="read-only"):
@@ -205,14 +206,14 @@ def test_mixed_types_keep_the_autocast_that_they_need(tmp_path):
 @pytest.mark.parametrize("way", ["wrapped", "in place", "by layer"])
 def test_a_compiled_model_that_has_run_is_scored(way):
     model = tiny.model("llama")
-    expected, checksum = plain(model), LocalModel(model, tiny.tokenizer()).describe()["weights_checksum"]
+    expected, checksum = plain(model), LocalModel(model, TOKENIZER).describe()["weights_checksum"]
     if way == "wrapped":
         model = torch.compile(model, backend="eager")
     else:
         for module in [model] if way == "in place" else model.model.layers:
             module.compile(backend="eager")
-    ids = torch.tensor([tiny.tokenizer()(TEXT).input_ids[:-1]])
+    ids = torch.tensor([TOKENIZER(TEXT).input_ids[:-1]])
     with torch.no_grad():  # just as the scoring will call it, so that this compiled code would be reused
         model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
     np.testing.assert_allclose(scores(model), expected, atol=1e-4)
-    assert LocalModel(model, tiny.tokenizer()).describe()["weights_checksum"] == checksum
+    assert LocalModel(model, TOKENIZER).describe()["weights_checksum"] == checksum

@@ -49,9 +49,8 @@ def test_a_weaker_reference_does_not_turn_ease_into_an_accusation(size):
     for _ in range(10):
         own, others = draw.sample(KINDS["everyday"], size), draw.sample(KINDS["literary"], 19 if size == 1 else 5)
         detect, own = (detect_training_data, own[0]) if size == 1 else (detect_training_set, own)
-        results.append(
-            detect(Reader(), own, unseen_documents=others, reference_model=Weaker(), method="trimmed_reference")
-        )
+        options = {"reference_model": Weaker(), "method": "trimmed_reference"}
+        results.append(detect(Reader(), own, unseen_documents=others, **options))
     assert all(result.details["p_value_without_margin"] <= 0.05 for result in results)
     assert not [result.summary for result in results if result.verdict == "detected"]
 

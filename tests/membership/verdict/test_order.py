@@ -51,7 +51,7 @@ def test_training_in_order_shows_and_training_in_another_does_not(tokenizer, tmp
     rows = [" ".join(row.split()[:5]) for row in ROWS[:36]]
     ids = tokenizer("\n".join(rows)).input_ids
     windows = [ids[start : start + 24] for start in range(len(ids) - 12)]
-    model = tiny.fit(tiny.model(initializer_range=0.02), windows, steps=100)
+    model = tiny.fit(tiny.model(initializer_range=0.02), windows, steps=100, batch_size=8)
     result = detect_training_order(model, rows, tokenizer=tokenizer, cache_dir=tmp_path)
     assert result.verdict == "detected" and result.p_value < 0.001
     assert detect_training_order(model, rows, tokenizer=tokenizer, cache_dir=tmp_path).details == result.details

@@ -83,8 +83,8 @@ def test_nothing_is_replaced(run):
 def test_from_planting_to_a_verdict(run, tokenizer, model_folder):
     canaries = Canaries.generate(16, repeats=[2], kinds=["sentence"], seed=0)
     canaries.save("lines.json")
-    rows = [ids[-60:] for ids in tokenizer(canaries.insert("\n".join(PARAGRAPHS)).split("\n")).input_ids]
-    tiny.fit(tiny.model(initializer_range=0.02), rows, steps=80).save_pretrained("trained")
+    rows = [ids[-40:] for ids in tokenizer(canaries.insert("\n".join(PARAGRAPHS)).split("\n")).input_ids]
+    tiny.fit(tiny.model(initializer_range=0.02), rows, steps=60, batch_size=12).save_pretrained("trained")
     tokenizer.save_pretrained("trained")
     printed = run("audit", "lines.json", "--model", "trained", "--json", "r.json")
     assert (load_result("r.json").verdict, load_result("r.json").p_value < 1e-3) == ("detected", True)
