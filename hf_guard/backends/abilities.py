@@ -1,14 +1,16 @@
 """What a model can do. Code asks for the ability that it needs, and never for a kind of model."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
-from torch import Tensor
 
 from hf_guard.aliases import LoadedTokenizer
 
-Reduce = Callable[[Tensor, Tensor], Tensor]
+if TYPE_CHECKING:  # a server's back end needs no torch
+    from torch import Tensor
+
+Reduce = Callable[["Tensor", "Tensor"], "Tensor"]
 """float32 logits `[positions, vocabulary]` and the tokens that came next `[positions]` -> `[positions, columns]`."""
 Usable = Callable[[str], bool]
 """Whether an answer that was cut off will do."""
@@ -50,12 +52,14 @@ class Generates(Protocol):
 
     def remarks(self) -> list[str]:
         """Sentences for the result: how many questions went unanswered, and why."""
+        return []
 
     def describe(self) -> dict[str, Any]:
         """Which model this is, for a report."""
 
     def announce(self, requests: int) -> None:
         """Tell the user what a run will cost, where requests cost anything."""
+        return None
 
 
 @runtime_checkable
@@ -69,7 +73,6 @@ class ScoresTokens(Generates, Protocol):
         """Raise `SingleTokens`, before costly work, for texts with no such token. `name` turns its row into words."""
 
 
-@runtime_checkable
 class Continues(ScoresTokens, Protocol):
     """Writes on from a bare text, with no chat template."""
 
@@ -91,9 +94,7 @@ class GivesLogits(Continues, Protocol):
     tokenizer: LoadedTokenizer
     window: int
     """The most tokens that it reads at once."""
-
-    @property
-    def is_encoder_decoder(self) -> bool: ...
+    is_encoder_decoder: bool
 
     def without_adapter(self) -> "GivesLogits | None":
         """The base model, where this one is a PEFT adapter."""
@@ -112,7 +113,7 @@ class GivesLogits(Continues, Protocol):
     def read(self, sequences: Sequence[Sequence[int]], reduce: Reduce = ...) -> list[np.ndarray]:
         """Per sequence of two or more tokens, `reduce` at every token after the first: `[length - 1, columns]`."""
 
-    def next_token_probabilities(self, rows: Sequence[list[int]]) -> Tensor:
+    def next_token_probabilities(self, rows: Sequence[list[int]]) -> "Tensor":
         """`[rows, vocabulary]`, on the CPU."""
 
     def remember(self, task: Any, compute: Callable[[], T]) -> T:
@@ -126,7 +127,6 @@ Ability = TypeVar("Ability", bound=Generates)
 
 _IN_WORDS: dict[type, str] = {
     ScoresTokens: "the log-probability of each token of a text",
-    Continues: "the continuation of a bare text",
     Echoes: "the log-probability of each token of a text",
     GivesLogits: "the logits of the whole vocabulary",
 }
