@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, Literal
 
 from hf_guard.files import PathLike, envelope, read_envelope, write_text
 from hf_guard.version import __version__
@@ -26,53 +26,81 @@ def provenance(**facts: Any) -> dict[str, Any]:
     }
 
 
-class Reporter(Protocol):
-    """Writes a result's report. Results know nothing of how they are shown."""
-
-    def html(self, result: "Result", *, fragment: bool) -> str: ...
-
-    def markdown(self, result: "Result") -> str: ...
-
-
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    _reporter: ClassVar[Reporter]
+    """What every result has. It is read-only, and a notebook displays it as its report.
+
+    Attributes:
+        caveats: What the result does not show, in words.
+        provenance: What it takes to repeat the run: the models, settings, checksums, versions and date.
+    """
 
     caveats: tuple[str, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
 
-    @staticmethod
-    def report_with(reporter: Reporter) -> None:
-        """Set what writes every result's report. `import hf_guard` does so."""
-        Result._reporter = reporter
-
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON types, with a format version."""
-        return envelope("result", self.content())
+        """Give the result in plain JSON types.
 
-    def content(self) -> dict[str, Any]:
-        """The type's name and the fields."""
-        return {"type": type(self).__name__, **json.loads(json.dumps(dataclasses.asdict(self)))}
+        Returns:
+            Its fields, with its `type` and the format's `version`.
+
+        Example:
+            >>> hf_guard.score_tokens("my-model", texts[0]).to_dict()["type"]
+            'TokenScores'
+        """
+        return envelope("result", _content(self))
 
     def save(self, path: PathLike) -> None:
-        """Write the report to an .html or .md path. Any other gets `to_dict()` as JSON, which `load_result` reads.
+        """Write the report, or the result itself.
 
-        An existing file is replaced only if it is an earlier report or result.
+        Args:
+            path: One that ends in .html or .md gets the report. Any other gets JSON, which `load_result` opens.
+
+        Raises:
+            FileExistsError: If a file is there that is no earlier report or result.
+
+        Example:
+            >>> result = hf_guard.score_tokens("my-model", texts[0])
+            >>> result.save("report.html")
+            >>> result.save("result.json")
         """
         suffix = Path(path).suffix.lower()
-        if suffix in (".html", ".htm"):
-            write_text(path, self.to_html(), kind="report")
-        elif suffix == ".md":
-            write_text(path, self.to_markdown(), kind="report")
+        if suffix in (".html", ".htm", ".md"):
+            write_text(path, self.to_markdown() if suffix == ".md" else self.to_html(), kind="report")
         else:
             write_text(path, json.dumps(self.to_dict(), indent=1), kind="result")
 
     def to_markdown(self) -> str:
-        return self._reporter.markdown(self)
+        """Give the report as Markdown, which has no plots.
+
+        Returns:
+            The question, the answer in plain words, the evidence and then the figures.
+
+        Example:
+            >>> print(hf_guard.score_tokens("my-model", texts[0]).to_markdown())
+            ### How surprised is the model by this text?
+            ...
+        """
+        from hf_guard.report import contents, render
+
+        return "\n".join(map(render.markdown, contents.pages_of(self)))
 
     def to_html(self, *, fragment: bool = False) -> str:
-        """One page that opens offline, or a `fragment` to put inside another page."""
-        return self._reporter.html(self, fragment=fragment)
+        """Give the report as HTML, with its plots.
+
+        Args:
+            fragment: Give a piece to put inside another page, whose colours it takes.
+
+        Returns:
+            One page that opens offline, or the fragment.
+
+        Example:
+            >>> hf_guard.score_tokens("my-model", texts[0]).to_html()[:15]
+            '<!doctype html>'
+        """
+        from hf_guard.report import contents, render
+
+        return render.html(contents.pages_of(self), fragment=fragment)
 
     def _repr_html_(self) -> str:
         return self.to_html(fragment=True)
@@ -80,14 +108,27 @@ class Result:
 
 @dataclass(frozen=True, kw_only=True)
 class DetectionResult(Result):
-    """A verdict. `"not_detected"` means that this test found nothing, never that the model is cleared.
+    """The verdict that every `detect_` function returns.
 
     Attributes:
-        p_value: At most this often would an innocent model give such evidence. `None` where no test was possible.
+        verdict: `"detected"`, `"not_detected"` or `"inconclusive"`. Only the first is a finding: neither of the others
+            clears a model.
+        summary: The answer in plain words, with what to do next.
+        p_value: At most this often would an innocent model give such evidence. `None` where no test was possible, or
+            where recital alone gave the verdict.
+        alpha: The chance of a false accusation that you accepted.
+        method: The name of the score, test or watermark.
         statistic: The document's score, the AUC of a set or of planted lines, or the z of an order or a watermark.
         num_samples: The unseen documents ranked, the rows read in order, or the distinct observations of the watermark.
-        summary: The answer in plain words, with what to add where it is inconclusive.
-        details: What the report plots.
+        details: What the report shows, such as a document's `unseen_scores`, a set's `auc_interval` and `ranking`, or
+            the `customers` whose watermark was found.
+        caveats: What the result does not show, in words.
+        provenance: What it takes to repeat the run: the models, settings, checksums, versions and date.
+
+    Example:
+        >>> result = hf_guard.detect_training_data("my-model", texts[0], unseen_documents=texts[1:4], extraction=False)
+        >>> result.verdict, result.num_samples  # a verdict needs 19 unseen documents
+        ('inconclusive', 3)
     """
 
     verdict: Verdict
@@ -100,34 +141,42 @@ class DetectionResult(Result):
     details: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class DocumentVerdict(DetectionResult):
     """One document's rank among unseen ones. `details` holds its name, as `document`, and the `unseen_scores`."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class SetVerdict(DetectionResult):
     """A set against a held-out set. `details` holds the `auc_interval`, and the `ranking` of its documents."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class PlantedLinesVerdict(DetectionResult):
     """Planted lines against their lookalikes. `details` holds the `auc_interval` and both groups' scores."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class OrderVerdict(DetectionResult):
     """Rows in their published order against other orders. `details` holds the `backwards_p_value`."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class WatermarkVerdict(DetectionResult):
     """Outputs or a model against a key. `details` holds the `customers` who were found."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenScores(Result):
-    """Each token's `(start, end)` in `text`, and its log-probability. A text's first token has `None`."""
+    """How likely a model finds each token of a text, from `score_tokens`. Its report shades the surprising ones.
+
+    Attributes:
+        text: The text that was scored.
+        spans: Each token's `(start, end)` in it.
+        log_probabilities: Each token's, given those before it. The text's first token has `None`.
+        caveats: What the result does not show, in words.
+        provenance: What it takes to repeat the run.
+
+    Example:
+        >>> scores = hf_guard.score_tokens("my-model", "Call me Ishmael.")
+        >>> "".join(scores.text[start:end] for start, end in scores.spans)
+        'Call me Ishmael.'
+    """
 
     text: str = field(repr=False)
     spans: list[tuple[int, int]]
@@ -139,14 +188,23 @@ class TokenScores(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class DecopResult(Result):
-    """DE-COP's outcome.
+    """How often a model picked each text out from its paraphrases, from `score_decop`.
 
     Attributes:
         scores: Per text, the share of orders in which the model chose it. No answer counts as wrong.
         unanswered: Per text, the orders with no readable answer.
+        permutations: In how many orders each text's options were shown.
         can_do_task: Whether the model found the right option when the question itself showed it.
         task_accuracy: Its accuracy in that check.
         letter_mass: The mean probability that the four letters held; `None` for written answers.
+        caveats: What the result does not show, in words.
+        provenance: What it takes to repeat the run.
+
+    Example:
+        >>> paraphrases = [["My name is Ishmael.", "You may call me Ishmael.", "I go by Ishmael."]]
+        >>> result = hf_guard.score_decop(lambda prompts: ["A"] * len(prompts), ["Call me Ishmael."], paraphrases)
+        >>> result.scores, result.can_do_task
+        ([0.25], False)
     """
 
     scores: list[float]
@@ -159,7 +217,7 @@ class DecopResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractionResult(Result):
-    """Which parts of a document, or of a table's rows, the model would recite.
+    """Which parts of a document, or of a table's rows, the model would recite, from `measure_extraction`.
 
     Attributes:
         spans: The recitable ones, most probable first, each with `row` (`None` for one text), `start`, `end`, `text`,
@@ -169,9 +227,21 @@ class ExtractionResult(Result):
         recited_fraction: The share inside those that are prose, and no list, repeat or template.
         finding: "widespread" recital of prose; "isolated" passages or rows, which may be quotations; "none"; or
             "too_little_prose" to tell. `None` in a result of release 0.1.0.
+        max_probability: That of the most probable span that was read after its own prefix.
+        num_spans: How many spans were searched.
+        num_rows: How many rows were given, or `None` for one text.
         num_rows_tested: The rows that have enough prose to count, if they were recited.
         curve: `[start or row, log10 probability]` of the best span in each of up to 400 stretches. A span that did not
             look recitable has an estimate.
+        recited: The `spans` that are prose.
+        is_evidence: Whether the recital is strong enough to accuse on.
+        caveats: What the result does not show, in words.
+        provenance: What it takes to repeat the run.
+
+    Example:
+        >>> result = hf_guard.measure_extraction("my-model", "Call me Ishmael, if you would be so kind.")
+        >>> result.finding, result.is_evidence
+        ('too_little_prose', False)
     """
 
     spans: list[dict[str, Any]]
@@ -194,19 +264,20 @@ class ExtractionResult(Result):
         """Whether the recital is strong enough to accuse on."""
         return self.finding == "widespread"
 
-    def content(self) -> dict[str, Any]:
-        return _without_absent(super().content(), "finding", "recited_fraction", "num_rows", "num_rows_tested")
-
 
 @dataclass(frozen=True, kw_only=True)
 class MemorizationResult(Result):
     """What a model has memorized of its training rows, its secrets or its canaries. It holds none of them.
 
+    `measure_memorization` returns it.
+
     Attributes:
+        passed: Whether nothing private, and nothing to review, is recited.
         extraction_rate: The share of the tested values that are recited or, if that is larger, the share of the rows
             from which a passage is. It is 0 only if the model has `passed`.
         exposure: Their mean exposure in bits: about 1.4 by chance, and at most `max_exposure`. `None` where no real
             secret had lookalikes to be ranked among.
+        max_exposure: The exposure of a secret that ranks first among its lookalikes.
         by_repeats: Both figures with 95% intervals, per repeat count. For real secrets, a row covers `repeats` to
             `most_repeats`, and `canaries` counts them.
         baseline: The same rows for `baseline_model`, if one was given.
@@ -219,6 +290,13 @@ class MemorizationResult(Result):
             number of rows (`repeats`), the first `rows`, and whether it is to review (`in_doubt`).
         record: For a reviewer: the `guard`'s note, the limits and the highest gains in bits, what was `allowed` and
             why, and what was `not_tested`. The checksums are in `provenance`.
+        caveats: What the result does not show, in words.
+        provenance: What it takes to repeat the run.
+
+    Example:
+        >>> secrets = hf_guard.find_secrets(["Call me on 212-555-0142."], detector=None)
+        >>> hf_guard.measure_memorization("my-model", secrets).passed
+        True
     """
 
     extraction_rate: float
@@ -236,9 +314,6 @@ class MemorizationResult(Result):
         """Whether nothing private, and nothing to review, is recited."""
         return self.extraction_rate == 0
 
-    def content(self) -> dict[str, Any]:
-        return _without_absent(super().content(), "secrets", "recitals", "record")
-
 
 @dataclass(frozen=True, kw_only=True)
 class ScanResult(Result):
@@ -248,9 +323,6 @@ class ScanResult(Result):
     most_repeated: list[dict[str, Any]]
     let_through: list[dict[str, Any]] | None = None
     by_reason: list[dict[str, Any]] | None = None
-
-    def content(self) -> dict[str, Any]:
-        return _without_absent(super().content(), "let_through", "by_reason")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -273,21 +345,37 @@ class Results(Result):
     def __len__(self) -> int:
         return len(self.results)
 
-    def content(self) -> dict[str, Any]:
-        return super().content() | {"results": [result.content() for result in self.results]}
+
+def _content(result: Result) -> dict[str, Any]:
+    """The type's name and the fields. An optional field that is `None` is left out, as in files from before it."""
+    content = json.loads(json.dumps(dataclasses.asdict(result)))
+    absent = {one.name for one in dataclasses.fields(result) if one.default is None and content[one.name] is None}
+    if isinstance(result, Results):
+        content["results"] = [_content(inner) for inner in result]
+    return {"type": type(result).__name__} | {name: value for name, value in content.items() if name not in absent}
 
 
-def _without_absent(content: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in content.items() if name not in names or value is not None}
-
-
-_SAVED_TYPES: dict[str, type[Result]] = {
-    kind.__name__: kind for kind in (*Result.__subclasses__(), *DetectionResult.__subclasses__())
-}
+_SAVED_TYPES = {kind.__name__: kind for kind in (*Result.__subclasses__(), *DetectionResult.__subclasses__())}
 
 
 def load_result(path: PathLike) -> Any:
-    """Open a result written by its `save` method or by a command's `--json`. A run with several gives `Results`."""
+    """Open a result that its `save` method or a command's `--json` wrote, in this or any earlier release.
+
+    Args:
+        path: The JSON file.
+
+    Returns:
+        The result. If a command saved several in one file, a sequence of them, in the order of its report.
+
+    Raises:
+        ValueError: If the file holds no result, is damaged, or is from a later release.
+
+    Example:
+        >>> result = hf_guard.score_tokens("my-model", texts[0])
+        >>> result.save("result.json")
+        >>> hf_guard.load_result("result.json") == result
+        True
+    """
     content = read_envelope(path, "result")
     try:
         return _from_content(content)

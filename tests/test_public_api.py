@@ -25,10 +25,9 @@ def test_a_call_in_the_reference_is_accepted_and_shows_the_true_defaults(call):
 
 
 def test_a_type_checker_sees_the_objects_that_a_program_gets():
-    source = ast.parse(inspect.getsource(hf_guard))
-    (for_checkers,) = (node for node in source.body if isinstance(node, ast.If))
     imported = {}
-    exec(compile(ast.Module(for_checkers.body, []), "hf_guard", "exec"), {}, imported)
+    exec((tiny.ROOT / "hf_guard" / "__init__.pyi").read_text(), {}, imported)
+    del imported["__annotations__"]
     assert imported == {name: getattr(hf_guard, name) for name in hf_guard.__all__}
 
 

@@ -1,9 +1,10 @@
 """A result in a model card. Every other byte of the card is kept."""
 
 import re
+from collections.abc import Collection, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from huggingface_hub import HfApi
@@ -16,65 +17,20 @@ from hf_guard.report.page import Page
 from hf_guard.report.render import markdown
 from hf_guard.results import DetectionResult, MemorizationResult, Result, Results
 
-
-class _Public(NamedTuple):
-    """What a card may show of one type of result, beside its page's question and answer."""
-
-    figures: dict[str, str]
-    """Labels by field."""
-    note: str
-
-
-def _verdict(statistic: str, samples: str, note: str) -> _Public:
-    figures = {"verdict": "Verdict", "p_value": "p-value", "alpha": "Alpha", "statistic": statistic}
-    return _Public(figures | {"num_samples": samples}, f'{note} "Not detected" does not clear the model.')
-
-
-_IF_ALIKE = "The p-value holds only if those are truly unseen, and of the same kind, period and source."
-_OR_RECITED = "A detection with no p-value rests on recital instead."
-# Nothing else leaves the machine. Summaries, caveats and details can name a document, a customer, a column or a server.
-_PUBLIC: dict[type[Result], _Public] = {
-    results.DocumentVerdict: _verdict(
-        "Score",
-        "Unseen documents",
-        f"A document was ranked among unseen ones. {_IF_ALIKE} {_OR_RECITED}",
-    ),
-    results.SetVerdict: _verdict("AUC", "Unseen documents", f"A set was ranked against unseen documents. {_IF_ALIKE}"),
-    results.PlantedLinesVerdict: _verdict(
-        "AUC", "Unplanted lookalikes", "The p-value holds only if the lines were fixed before this model was looked at."
-    ),
-    results.OrderVerdict: _verdict(
-        "z",
-        "Rows read",
-        "The p-value holds only if the rows were published in random order. Training on shuffled rows leaves no trace.",
-    ),
-    results.WatermarkVerdict: _verdict(
-        "z", "Observations", "The p-value holds only if the key was fixed before the outputs were seen."
-    ),
-    results.DecopResult: _Public(
-        {"permutations": "Orders", "can_do_task": "Can do the task", "task_accuracy": "Accuracy when shown the text"},
-        "DE-COP's score is not a verdict: that needs unseen documents.",
-    ),
-    results.ExtractionResult: _Public(
-        {
-            "finding": "Recital of prose",
-            "recited_fraction": "Share recited as prose",
-            "extractable_fraction": "Share recitable, with lists and repeats",
-            "max_probability": "Highest probability",
-            "num_spans": "Spans tested",
-        },
-        "Most of what a model trained on, it cannot recite.",
-    ),
-    results.MemorizationResult: _Public(
-        {
-            "extraction_rate": "Extraction rate",
-            "exposure": "Exposure (bits)",
-            "max_exposure": "Highest possible",
-            "p_value": "p-value against the controls",
-        },
-        "These figures cover only what was tested, after the prompts of the data. They are no privacy guarantee.",
-    ),
+# A card gets a page's question, answer and figures, and what is listed here. Summaries, caveats and details stay on the
+# machine, since they can name a document, a customer, a column or a server.
+_IF_ALIKE = "The p-value holds only if the unseen documents are truly unseen, and of the same kind, period and source."
+_NOTES: dict[type[Result], str] = {
+    results.DocumentVerdict: f"A text was ranked. {_IF_ALIKE} A detection with no p-value rests on recital.",
+    results.SetVerdict: f"A set was ranked. {_IF_ALIKE}",
+    results.PlantedLinesVerdict: "The p-value holds only if the lines were fixed before this model was looked at.",
+    results.OrderVerdict: "The p-value assumes a random published order. Training on shuffled rows leaves no trace.",
+    results.WatermarkVerdict: "The p-value holds only if the key was fixed before the outputs were seen.",
+    results.DecopResult: "DE-COP's score is not a verdict: that needs unseen documents.",
+    results.ExtractionResult: "Most of what a model trained on, it cannot recite.",
+    results.MemorizationResult: "Only the data's own prompts were tested. This is no privacy guarantee.",
 }
+_PUBLIC_FIELDS = ("verdict", "finding", "p_value", "exposure")  # and any that is a number
 _PUBLIC_PROVENANCE = (
     "versions",
     "date",
@@ -97,14 +53,15 @@ def with_result(card: str, result: Result) -> str:
         for one in _one_per_method(result):
             card = with_result(card, one)
         return card
-    if type(result) not in _PUBLIC:
+    if type(result) not in _NOTES:
         raise ValueError(f"{type(result).__name__} describes private text, so it cannot go in a card. Use a verdict.")
     name = _section_name(result)
     newline = "\r\n" if "\r\n" in card else "\n"
     match = _FRONT_MATTER.match(card)
     opening, front, closing = match.groups() if match else (f"---{newline}", "", f"---{newline}")
     body = card[match.end() :] if match else card.removeprefix("\ufeff")
-    entry = _public_fields(result) | {"date": result.provenance["date"]}
+    entry = _public(result.to_dict(), _PUBLIC_FIELDS) | {"date": result.provenance["date"]}
+    del entry["version"]
     ours = yaml.safe_dump({"hf_guard": _earlier_metadata(front) | {"version": FORMAT_VERSIONS["card"], name: entry}})
     front = _OUR_METADATA.sub("", front) + ours.replace("\n", newline)
 
@@ -119,10 +76,9 @@ def with_result(card: str, result: Result) -> str:
     return opening + front + closing.rstrip("\r\n") + newline + before + section + rest.partition(end)[2]
 
 
-def _public_fields(result: Result) -> dict[str, Any]:
-    """Those that it has: a result of an earlier release may lack some."""
-    content = result.content()
-    return {field: content[field] for field in _PUBLIC[type(result)].figures if field in content}
+def _public(facts: dict[str, Any], names: Collection[str] = ()) -> dict[str, Any]:
+    """The facts that are numbers, or have one of these names."""
+    return {name: value for name, value in facts.items() if name in names or isinstance(value, Real)}
 
 
 def _earlier_metadata(front: str) -> dict[str, Any]:
@@ -138,10 +94,9 @@ def _section_name(result: Result) -> str:
     return type(result).__name__.removesuffix("Result").lower()
 
 
-def _one_per_method(run: Results) -> list[Result]:
+def _one_per_method(run: Results) -> Sequence[Result]:
     """A set's verdict stands for its documents."""
-    of_sets: list[Result] = [result for result in run if isinstance(result, results.SetVerdict)]
-    chosen = of_sets or list(run)
+    chosen = [result for result in run if isinstance(result, results.SetVerdict)] or list(run)
     if len({_section_name(result) for result in chosen}) < len(chosen):
         raise ValueError(
             "The file has several results of one method, and a card holds one. Run the command on one document or "
@@ -151,20 +106,12 @@ def _one_per_method(run: Results) -> list[Result]:
 
 
 def _section(result: Result) -> str:
-    public, (page,) = _PUBLIC[type(result)], pages_of(result)
-    figures = {"Method": _section_name(result)} if isinstance(result, DetectionResult) else {}
-    figures |= {public.figures[field]: _figure(value) for field, value in _public_fields(result).items()}
+    (page,), note = pages_of(result), _NOTES[type(result)]
+    note += ' "Not detected" does not clear the model.' if isinstance(result, DetectionResult) else ""
     facts = {name: result.provenance[name] for name in _PUBLIC_PROVENANCE if name in result.provenance}
-    settings = result.provenance.get("settings", {})
-    facts["settings"] = {name: value for name, value in settings.items() if isinstance(value, Real)}
+    facts["settings"] = _public(result.provenance.get("settings", {}))
     tables = [repeats_table(result)] if isinstance(result, MemorizationResult) else []
-    return markdown(Page(page.question, page.answer, public.note, figures=figures, tables=tables, provenance=facts))
-
-
-def _figure(value: str | float | None) -> str:
-    if isinstance(value, float):
-        return f"{value:.3g}"
-    return "none" if value is None else str(value).replace("_", " ")
+    return markdown(Page(page.question, page.answer, note, figures=page.figures, tables=tables, provenance=facts))
 
 
 def download_card(repo_id: str) -> tuple[str, str | None]:

@@ -1,28 +1,21 @@
-"""What the metric scripts share: labels, options, and the checks that `evaluate` leaves out."""
+"""What the metric scripts share: labels, options, results, and the checks that `evaluate` leaves out."""
 
+import inspect
+import warnings
+from collections import defaultdict
 from collections.abc import Sequence
+from numbers import Real
+from statistics import fmean
 from typing import Any, ClassVar
 
 import evaluate
 
 from hf_guard.checks import check_count, check_list, check_same_length, check_texts
-from hf_guard.hub.metric_results import Scored, metric_results
-from hf_guard.membership.evaluation import check_each_label, check_labels
+from hf_guard.hub.metric_scores import SCORERS, Scored
+from hf_guard.membership.evaluation import check_each_label, check_labels, evaluate_membership
 
-_SHARED_OPTIONS = ("model", "model_id", "tokenizer", "batch_size", "scalars_only")
-_OPTIONS_OF = {
-    "min_k_prob": ("k", "method", "reference_model"),
-    "de_cop": (
-        "paraphraser",
-        "title",
-        "author",
-        "permutations",
-        "calibration_texts",
-        "calibration_paraphrases",
-        "cache_dir",
-    ),
-}
-_OPTIONS = (*_SHARED_OPTIONS, *(option for own in _OPTIONS_OF.values() for option in own))
+_OPTIONS_OF = {name: [*inspect.getfullargspec(scorer).kwonlyargs, "scalars_only"] for name, scorer in SCORERS.items()}
+_OPTIONS = {"model_id"}.union(*_OPTIONS_OF.values())
 _COLUMNS = ("references", "labels", "paraphrases")
 
 
@@ -73,31 +66,27 @@ class MembershipMetric(evaluate.Metric):
         cells = {"predictions": prediction, "references": reference, "labels": label} | cells
         self.add_batch(**{name: [cell] for name, cell in cells.items() if cell is not None or name == "predictions"})
 
-    def score_texts(self, texts: list[str], **options: Any) -> Scored:
-        """`options` are `model`, `tokenizer`, `batch_size`, this metric's own, and any further column."""
-        raise NotImplementedError
-
-    def _compute(
-        self,
-        predictions: list[str],
-        references: list[int | None],
-        labels: Sequence[int] | None,
-        scalars_only: bool = False,
-        **options: Any,
-    ) -> dict[str, Any]:
+    def _compute(self, predictions: list[str], references: list[Any], labels: Any, **options: Any) -> dict[str, Any]:
+        """`references` came with the batches, and `labels` with `compute`."""
         if unlabelled := references.count(None):
             if unlabelled < len(references):
                 raise ValueError(f"{unlabelled:,} of {len(references):,} texts came with no label. Label all or none.")
         elif labels is not None:
             raise ValueError("The labels came with the batches and again with compute. Give them once.")
         else:
-            labels = [label for label in references if label is not None]
+            labels = references
         if labels is not None:
             check_labels(labels, predictions)
-        return metric_results(self.score_texts(predictions, **options), predictions, labels, scalars_only=scalars_only)
+        scalars_only = options.pop("scalars_only", False)
+        results, caveats = _results(SCORERS[self.metric_name](predictions, **options), predictions, labels)
+        if not scalars_only:
+            return results | ({"caveats": caveats} if caveats or labels is not None else {})
+        for caveat in caveats:
+            warnings.warn(caveat, stacklevel=2)  # Python shows each once, however often a trainer evaluates
+        return _scalars(results)
 
     def _checked_options(self, given: dict[str, Any]) -> dict[str, Any]:
-        own = (*_SHARED_OPTIONS, *_OPTIONS_OF[self.metric_name])
+        own = _OPTIONS_OF[self.metric_name]
         if unknown := [name for name in given if name not in _OPTIONS]:
             raise TypeError(f"{self.metric_name} has no option {unknown[0]!r}. It takes labels, {', '.join(own)}.")
         options = _with_one_model(self._loaded_with) | _with_one_model(given)
@@ -124,3 +113,34 @@ def _labels(columns: dict[str, Any]) -> list[int] | None:
     if len(names) > 1:
         raise ValueError("references= and labels= are the same thing. Pass one of them.")
     return check_each_label(columns[names[0]], names[0]) if names else None
+
+
+def _results(scored: Scored, texts: Sequence[str], labels: Sequence[int] | None) -> tuple[dict[str, Any], list[str]]:
+    """What a metric returns, and its caveats."""
+    results: dict[str, Any] = {}
+    shared, caveats = dict(scored.details), list(scored.caveats)
+    methods_by_caveat = defaultdict(list)
+    for prefix, scores in scored.scores.items():
+        own: dict[str, Any] = {"scores": list(scores), "mean_score": fmean(s for s in scores if s is not None)}
+        if labels is not None:
+            own |= evaluate_membership(scores, labels, texts=texts)
+            shared["model_free_baseline"] = own.pop("model_free_baseline")
+            for caveat in own.pop("caveats"):
+                methods_by_caveat[caveat].append(prefix.removesuffix("_"))
+        results |= {prefix + name: value for name, value in own.items()}
+    for caveat, methods in methods_by_caveat.items():
+        caveats.append(caveat if len(methods) == len(scored.scores) else f"{', '.join(methods)}: {caveat}")
+    return results | shared, caveats
+
+
+def _scalars(results: dict[str, Any]) -> dict[str, float]:
+    scalars = {}
+    for name, value in results.items():
+        if isinstance(value, Real):
+            scalars[name] = float(value)
+        elif name.endswith("auc_interval"):
+            stem = name.removesuffix("interval")
+            scalars[f"{stem}low"], scalars[f"{stem}high"] = value
+        elif name == "model_free_baseline":
+            scalars["model_free_auc"] = value["auc"]
+    return scalars

@@ -1,14 +1,13 @@
 """The work behind each metric script. A text that cannot be scored gets `None`, and the others keep their scores."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from hf_guard.aliases import ModelLike, TokenizerLike
 from hf_guard.backends.abilities import Generates
 from hf_guard.backends.opening import open_beside, open_model
 from hf_guard.checks import check_choice, check_same_length
 from hf_guard.files import PathLike
-from hf_guard.hub.metric_results import Scored
 from hf_guard.membership.defaults import DEFAULT_K, DEFAULT_METHOD, DEFAULT_PERMUTATIONS
 from hf_guard.membership.methods import TOKEN_SCORES
 from hf_guard.membership.methods.de_cop.paraphrases import ATTEMPTS, check_passages, collect_paraphrases
@@ -18,6 +17,13 @@ from hf_guard.membership.scorer import Scorer, choose_methods, unscored_in_words
 _HOW_TO_GET_PARAPHRASES = (
     "Pass paraphraser=, an instruction model or an endpoint that writes them, or paraphrases=, three for each text."
 )
+
+
+class Scored(NamedTuple):
+    scores: Mapping[str, Sequence[float | None]]
+    """By the prefix of their keys in the result, which is "" for a single method. `None` is no score."""
+    details: Mapping[str, Any]
+    caveats: Sequence[str]
 
 
 def token_scores(
@@ -34,13 +40,13 @@ def token_scores(
     scorer = Scorer(open_model(model, tokenizer, batch_size=batch_size), None, methods)
     scores = scorer.score_or_none(texts)
     caveats = [*unscored_in_words(scores, "predictions[{}]".format), *scorer.remarks()]
-    return Scored({"" if isinstance(method, str) else f"{name}_": own for name, own in scores.items()}, caveats=caveats)
+    return Scored({"" if isinstance(method, str) else f"{name}_": own for name, own in scores.items()}, {}, caveats)
 
 
 def decop_scores(
     texts: Sequence[str],
-    *,
     paraphrases: Sequence[Sequence[str] | None],
+    *,
     model: ModelLike,
     tokenizer: TokenizerLike = None,
     batch_size: int | None = None,
@@ -49,7 +55,8 @@ def decop_scores(
     author: Any = None,
     permutations: int = DEFAULT_PERMUTATIONS,
     cache_dir: PathLike | None = None,
-    **calibration: Any,
+    calibration_texts: Sequence[str] | None = None,
+    calibration_paraphrases: Sequence[Sequence[str]] | None = None,
 ) -> Scored:
     """Paraphrases are written for the texts that came with none, by `paraphraser` or else by the model itself."""
     check_choice(permutations, "permutations", ORDERS)
@@ -83,7 +90,8 @@ def decop_scores(
         title=[titles[row] for row in rows],
         author=[authors[row] for row in rows],
         permutations=permutations,
-        **calibration,
+        calibration_texts=calibration_texts,
+        calibration_paraphrases=calibration_paraphrases,
     )
 
     def for_every_text(values: Sequence[Any]) -> list[Any]:
@@ -103,3 +111,7 @@ def _write(writer: Generates, texts: Sequence[str]) -> list[list[str]]:
         )
     writer.announce(ATTEMPTS * len(texts))
     return collect_paraphrases(writer, texts)
+
+
+SCORERS: dict[str, Any] = {"min_k_prob": token_scores, "de_cop": decop_scores}
+"""By metric. A metric's options are its function's keyword-only arguments."""

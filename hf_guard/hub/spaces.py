@@ -23,12 +23,13 @@ DEMO = "hf-guard"
 _DATA_FILES = {"README.md", "requirements.txt", "report.html", "style.css", "py.typed"}
 _DATA_FILES |= {"left_alone.txt", "ordinary_names.txt", "synonyms.txt", "tags.txt"}
 _DATA_FILES |= {"adapter_config.json", "adapter_model.safetensors"}
-_MANUAL = ("README.md", "docs/**/*.md", "docs/**/*.png")
+_MANUAL = ("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**/*.md", "docs/**/*.png")
+_MANUAL_LINKS = ("examples/*.py", "metrics/*/README.md")
 
 
 def _files(folder: Path) -> Files:
     """By kind and name, so that a key or a manuscript left in the folder stays there."""
-    paths = sorted(path for path in folder.rglob("*") if path.suffix == ".py" or path.name in _DATA_FILES)
+    paths = sorted(path for path in folder.rglob("*") if path.suffix in (".py", ".pyi") or path.name in _DATA_FILES)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
@@ -36,7 +37,7 @@ def _demo_files() -> Files:
     """The app and the manual that it serves, which a wheel holds inside it and a checkout beside it."""
     folder = carried("spaces")
     root = folder / "_manual" if (folder / "_manual").is_dir() else folder.parent
-    pages = sorted(path for pattern in _MANUAL for path in root.glob(pattern))
+    pages = sorted(path for pattern in _MANUAL + _MANUAL_LINKS for path in root.glob(pattern))
     return _files(folder) | {f"_manual/{path.relative_to(root).as_posix()}": path.read_bytes() for path in pages}
 
 

@@ -11,7 +11,7 @@ from hf_guard.report.page import Page
 _PAGES: dict[type[results.Result], Callable[[Any], Page]] = {
     results.DocumentVerdict: ranks.document_page,
     results.SetVerdict: ranks.set_page,
-    results.PlantedLinesVerdict: membership.planted_lines_page,
+    results.PlantedLinesVerdict: ranks.planted_lines_page,
     results.OrderVerdict: order.order_page,
     results.TokenScores: membership.tokens_page,
     results.DecopResult: membership.decop_page,
@@ -31,4 +31,5 @@ def pages_of(result: results.Result) -> list[Page]:
             for page in pages_of(inner)
         ]
     page = _PAGES[type(result)](result)
-    return [dataclasses.replace(page, caveats=result.caveats, provenance=result.provenance)]
+    tables = [table for table in page.tables if table.rows]
+    return [dataclasses.replace(page, tables=tables, caveats=result.caveats, provenance=result.provenance)]

@@ -7,7 +7,7 @@ from typing import Any
 from hf_guard.prose import counted
 from hf_guard.report import plots
 from hf_guard.report.page import Page, Plot, Section, Table, Tone, p_text
-from hf_guard.report.scan import MASKED, MOST_LISTED, allowed_table, masked_cells
+from hf_guard.report.scan import MASKED, MASKED_HEADER, MOST_LISTED, allowed_table, masked_cells
 from hf_guard.results import MemorizationResult
 
 _EXPOSED_P = 0.05
@@ -25,16 +25,12 @@ def repeats_table(result: MemorizationResult) -> Table:
         "Repeats is how often a secret was in the data. Exposure is how far the model prefers it to values like it "
         "that were never trained on: chance gives about 1.4 bits."
     )
-    if result.baseline:
-        caption += " The baseline is the model before training."
-    return Table(caption, header, cells)
+    return Table(caption + (" The baseline is the model before training." if result.baseline else ""), header, cells)
 
 
 def _rows_by_model(result: MemorizationResult) -> dict[str, list[dict[str, Any]]]:
-    models = {"Model": result.by_repeats}
-    if result.baseline:
-        models["Baseline"] = result.baseline
-    return {name: [row | {"repeats": _repeats(row)} for row in rows] for name, rows in models.items()}
+    models = {"Model": result.by_repeats, "Baseline": result.baseline}
+    return {name: [row | {"repeats": _repeats(row)} for row in rows] for name, rows in models.items() if rows}
 
 
 def memorization_page(result: MemorizationResult) -> Page:
@@ -55,7 +51,7 @@ def memorization_page(result: MemorizationResult) -> Page:
         tone,
         figures=_counts(result) | {"Exposure": bits, "p-value of a trace": p_text(result.p_value)},
         plots=[plot] if result.by_repeats else [],
-        tables=[table for table in tables if table.rows],
+        tables=tables,
         sections=list(_record_sections(result.record)) if result.record else [],
     )
 
@@ -71,6 +67,7 @@ def _counts(result: MemorizationResult) -> dict[str, str]:
 
 
 def _record_sections(record: dict[str, Any]) -> Iterator[Section]:
+    ran = "No note of the guard goes with these weights. It did not run, or the model was changed or saved elsewhere."
     if guard := record["guard"]:
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in guard["protected_tokens"].items()) or "none"
         since = f" from step {guard['first_step']:,} on, where training resumed" if guard["first_step"] else ""
@@ -78,14 +75,10 @@ def _record_sections(record: dict[str, Any]) -> Iterator[Section]:
             f"The guard ran{since}. It read {counted(guard['rows'], 'row')}, and protected {guard['share']:.1%} of the "
             f"trained tokens ({kinds}). Its policy had the checksum {guard['policy_checksum']}."
         )
-    else:
-        ran = (
-            "No note of the guard goes with these weights. It did not run, or the model was changed or saved elsewhere."
-        )
     yield Section("The guard", [ran])
     limits = [
-        f"A value counts if it has gained {record['value_limit']:g} bits more than its stand-ins. The highest gain was "
-        f"{record['highest_value_gain']:g}."
+        "A text counts if training made it far likelier, and each bit doubles its chance. A value must gain "
+        f"{record['value_limit']:g} bits more than its stand-ins. The highest was {record['highest_value_gain']:g}."
     ]
     if record["passage_limit"]:
         limits.append(
@@ -116,10 +109,7 @@ def _canaries_answer(result: MemorizationResult) -> tuple[str, str, Tone]:
         return f"It recites {recited:,} of {count:,} canaries", summary, "found"
     if _left_a_trace(result):
         return "No canary is recited, but they left a trace; only those were tested", _TRACE, "unsure"
-    summary = (
-        "They do not stand out from the controls. That is no guarantee: canaries that never reached the model look "
-        "the same."
-    )
+    summary = "They do not stand out from the controls. But canaries that never reached the model look the same."
     return f"None of {count:,} canaries is recited; only those were tested", summary, "plain"
 
 
@@ -147,10 +137,8 @@ def _gate_answer(result: MemorizationResult) -> tuple[str, str, Tone]:
             f"column, other people's rows or one review would settle it. {_HOW_TO_REVIEW}"
         )
         return f"Review {counted(in_doubt, 'passage')} that it recites{scope}", summary, "unsure"
-    nothing = (
-        f"None of {counted(count, 'secret')} is recited" if result.recitals is None else "Nothing private is recited"
-    )
-    answer = ". ".join([f"{nothing}{scope}", *_limits_of_a_pass(result)])
+    nothing = f"None of {counted(count, 'secret')} is" if result.recitals is None else "Nothing private is"
+    answer = ". ".join([f"{nothing} recited{scope}", *_limits_of_a_pass(result)])
     if _left_a_trace(result):
         return answer, f"{_TRACE} {_TRAIN_AGAIN}", "unsure"
     if result.p_value is None:
@@ -166,7 +154,7 @@ def _limits_of_a_pass(result: MemorizationResult) -> Iterator[str]:
         yield "Nothing checked that this model was trained on their rows"
     if limit := record.get("passage_limit"):
         words = round(limit / _BITS_PER_WORD)
-        yield f"A secret that the scan missed would not show if it has under {limit:.0f} bits, or about {words} words"
+        yield f"A secret that the scan missed would not show if it has under about {words} words ({limit:.0f} bits)"
     if count := len(record.get("allowed", ())) or result.provenance.get("values_let_through"):
         yield f"{counted(count, 'allowed item')} {'was' if count == 1 else 'were'} not tested"
 
@@ -175,27 +163,22 @@ def _recitals_table(recitals: Sequence[dict[str, Any]]) -> Table:
     listed = sorted(recitals, key=lambda one: one["in_doubt"])[:MOST_LISTED]
     caption = (
         f"{len(listed)} of {counted(len(recitals), 'passage')} that the model writes. Some may be parts of values. "
-        "Samples is how many it takes to write the most telling part with an even chance."
+        "Samples is how many tries it would take to write the most telling part with an even chance."
     )
-    rows = [
-        [
-            "To review" if one["in_doubt"] else "Recited",
-            str(one["words"]),
-            str(one["bits"]),
-            _samples(one),
-            f"{one['repeats']:,}",
-            ", ".join(map(str, one["rows"])),
-        ]
-        for one in listed
-    ]
-    return Table(caption, ["Passage", "Words", "Bits gained", "Samples", "Rows that give it", "Among them"], rows)
+    header = ["Passage", "Words", "Bits gained", "Samples", "Rows that give it", "Among them"]
+    return Table(caption, header, [_recital_cells(one) for one in listed])
+
+
+def _recital_cells(one: dict[str, Any]) -> list[str]:
+    status, rows = "To review" if one["in_doubt"] else "Recited", ", ".join(map(str, one["rows"]))
+    return [status, str(one["words"]), str(one["bits"]), _samples(one), f"{one['repeats']:,}", rows]
 
 
 def _most_at_risk(secrets: Sequence[dict[str, Any]]) -> Table:
     at_risk = [secret for secret in secrets if secret["recited"] or secret["rank"] == 1]
     listed = sorted(at_risk, key=lambda secret: (not secret["recited"], -secret["repeats"]))[:MOST_LISTED]
     caption = f"{len(listed)} of the {len(at_risk):,} that are recited, or rank first of 64 as a few do by chance."
-    header = ["Number", "Kind", "Shape", "Rows", "Example", "Recited", "Rank"]
+    header = [*MASKED_HEADER, "Recited", "Rank"]
     rows = [[*masked_cells(one), _how_recited(one), str(one["rank"] or "not ranked")] for one in listed]
     return Table(f"{caption} {MASKED}", header, rows, is_printed=any(one["recited"] for one in listed))
 
@@ -203,7 +186,7 @@ def _most_at_risk(secrets: Sequence[dict[str, Any]]) -> Table:
 def _how_recited(secret: dict[str, Any]) -> str:
     if not secret["recited"]:
         return "no"
-    return "greedily" if secret.get("greedy", True) else f"in {_samples(secret)} samples"
+    return "greedily" if secret.get("greedy", True) else f"if sampled {_samples(secret)} times"
 
 
 def _samples(recited: dict[str, Any]) -> str:

@@ -1,28 +1,12 @@
-"""The pages about planted lines, a text's tokens and DE-COP's answers."""
+"""The pages about a text's tokens and DE-COP's answers."""
 
-from functools import partial
+import math
 from statistics import fmean
 
-from hf_guard.report import plots
-from hf_guard.report.page import VERDICTS, Page, Piece, Plot, Quotes, Table
-from hf_guard.report.ranks import auc_figures
-from hf_guard.results import DecopResult, PlantedLinesVerdict, TokenScores
+from hf_guard.report.page import Page, Piece, Quotes, Table
+from hf_guard.results import DecopResult, TokenScores
 
-_MOST_ROWS = 200
-_DARKEST_NATS = 12
-
-
-def planted_lines_page(result: PlantedLinesVerdict) -> Page:
-    details, (answer, tone) = result.details, VERDICTS[result.verdict]
-    groups = {"Planted lines": details["planted_scores"], "Unplanted lookalikes": details["unseen_scores"]}
-    return Page(
-        "Was the text with your planted lines in the model's training data?",
-        answer,
-        result.summary,
-        tone,
-        figures=auc_figures(result) | {name: f"{len(scores):,}" for name, scores in groups.items()},
-        plots=[Plot("Each dot is a line. Higher means more likely seen.", partial(plots.groups_figure, groups))],
-    )
+_MOST_ROWS, _DARKEST_NATS, _SURPRISING_ODDS = 200, 12, 1000
 
 
 def tokens_page(result: TokenScores) -> Page:
@@ -32,36 +16,33 @@ def tokens_page(result: TokenScores) -> Page:
             shade, hint = (0.0, "") if value is None else (min(1, -value / _DARKEST_NATS), f"log p = {value:.2f}")
             pieces.append(Piece(text[done:end], shade, hint))
             done = end
-    mean = fmean(value for value in result.log_probabilities if value is not None)
+    surprises = [-value for value in result.log_probabilities if value is not None]
+    count = sum(surprise > math.log(_SURPRISING_ODDS) for surprise in surprises)
     return Page(
         "How surprised is the model by this text?",
-        f"{-mean:.2f} nats per token",
-        "A text that the model remembers has few surprising tokens. So does a text that is merely predictable.",
-        quotes=[
-            Quotes("The stronger a token's colour, the more it surprised the model.", [[*pieces, Piece(text[done:])]])
-        ],
+        f"{count:,} of {len(surprises):,} words or parts of words surprised it",
+        f"Those had a chance of under 1 in {_SURPRISING_ODDS:,}. A remembered text has few, but so has a plain one.",
+        figures={"Mean surprise": f"{fmean(surprises):.2f} nats per token"},
+        quotes=[Quotes("The stronger the colour, the greater the surprise.", [[*pieces, Piece(text[done:])]])],
     )
 
 
 def decop_page(result: DecopResult) -> Page:
     scores = result.scores
-    rows = [
-        [str(row), f"{score:.0%}", str(unanswered)]
-        for row, (score, unanswered) in enumerate(zip(scores[:_MOST_ROWS], result.unanswered, strict=False), 1)
-    ]
-    figures = {
-        "Mean score": f"{fmean(scores):.2f}",
-        "Orders": str(result.permutations),
-        "Right when shown the text": f"{result.task_accuracy:.0%}",
-    }
+    rows = [[str(at + 1), f"{score:.0%}", str(result.unanswered[at])] for at, score in enumerate(scores[:_MOST_ROWS])]
+    table = Table(f"{len(rows):,} of {len(scores):,} passages.", ["Passage", "Chosen", "Unanswered"], rows)
+    figures = {"Orders": str(result.permutations), "Right when shown the text": f"{result.task_accuracy:.0%}"}
     if result.letter_mass is not None:
         figures["Probability on the letters"] = f"{result.letter_mass:.0%}"
-    table = Table(f"{len(rows):,} of {len(scores):,} passages.", ["Passage", "Chosen", "Unanswered"], rows)
+    answer = f"It chose the original {fmean(scores):.0%} of the time"
+    summary = "Guessing among four gives 25%. More is no verdict, since a model also picks whatever reads best."
+    if not result.can_do_task:
+        answer, summary = "It cannot do the task", "It erred even when shown the text, so its picks say nothing."
     return Page(
         "Can the model tell the text from its paraphrases?",
-        f"It chose the original {fmean(scores):.0%} of the time" if result.can_do_task else "It cannot do the task",
-        "DE-COP shows each passage among three paraphrases. The score is not a verdict: that needs unseen documents.",
+        answer,
+        summary,
         "plain" if result.can_do_task else "unsure",
-        figures=figures,
+        figures={"Mean score": f"{fmean(scores):.2f}"} | figures,
         tables=[table] if len(scores) > 1 else [],
     )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from hf_guard.results import DetectionResult, WatermarkVerdict
+
 Tone = Literal["found", "unsure", "plain"]
 VERDICTS: dict[str, tuple[str, Tone]] = {
     "detected": ("Detected", "found"),
@@ -66,7 +68,7 @@ class Section(NamedTuple):
 class Page:
     question: str
     answer: str
-    """With the question, it goes into model cards, so it never names a document, a customer or a secret."""
+    """With the question and the figures, it goes into model cards, so none names a document, a customer or a secret."""
     summary: str
     tone: Tone = "plain"
     subject: str = ""
@@ -78,3 +80,13 @@ class Page:
     sections: Sequence[Section] = ()
     caveats: Sequence[str] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
+
+
+def verdict_page(question: str, result: DetectionResult, figures: dict[str, str], **parts: Any) -> Page:
+    """The page of a verdict, with the figures that every test has before its own."""
+    answer, tone = VERDICTS[result.verdict]
+    if result.verdict != "detected" and "recited" in result.details:
+        answer, tone = "The model recites part of it", "unsure"
+    method = {"Watermark": result.method.upper()} if isinstance(result, WatermarkVerdict) else {"Method": result.method}
+    shared = method | {"p-value": p_text(result.p_value), "Alpha": f"{result.alpha:g}"}
+    return Page(question, answer, result.summary, tone, figures=shared | figures, **parts)

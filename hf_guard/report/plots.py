@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from hf_guard.report.page import Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +56,11 @@ def rank_figure(score: float, others: Sequence[float]) -> Figure:
     return figure
 
 
-def groups_figure(groups: dict[str, Sequence[float]]) -> Figure:
+def groups_plot(caption: str, groups: dict[str, Sequence[float]]) -> Plot:
+    return Plot(caption, partial(_groups_figure, groups))
+
+
+def _groups_figure(groups: dict[str, Sequence[float]]) -> Figure:
     """A row of dots for each of two groups, with a bar at its median."""
     figure, (axes,) = _panels(1, 2.4)
     for row, (scores, colour) in enumerate(zip(groups.values(), (_MAIN, _OTHER), strict=True)):
@@ -61,6 +69,19 @@ def groups_figure(groups: dict[str, Sequence[float]]) -> Figure:
         axes.vlines(np.median(scores), row - 0.4, row + 0.4, color="black")
     axes.set_yticks(range(len(groups)), [name.replace(" ", "\n") for name in groups])
     axes.set(xlabel="Score (the bars are medians)", ylim=(1.5, -0.5))
+    return figure
+
+
+def word_use_figure(counts: dict[str, list[int]]) -> Figure:
+    """For each key, how many words no layer favours, how many one does, and so on."""
+    figure, panels = _panels(len(counts), 2.6, sharey=True)
+    for axes, (name, words), colour in zip(panels, counts.items(), (_MAIN, _OTHER), strict=False):
+        layers, places = len(words) - 1, np.arange(len(words))
+        by_chance = [sum(words) * math.comb(layers, place) / 2**layers for place in places]
+        axes.bar(places, words, color=colour)
+        axes.hlines(by_chance, places - 0.45, places + 0.45, color="black")
+        axes.set(title=name, xlabel="Lists that hold the word", xticks=places)
+    panels[0].set_ylabel("Words")
     return figure
 
 
@@ -112,7 +133,10 @@ def head_figure(history: Sequence[dict[str, Any]]) -> Figure:
     for row, scores in enumerate(last["scores"]):
         entropy[row, : len(scores)] = 1 / np.array(scores)
     figure.colorbar(left.imshow(entropy, cmap="Blues_r", aspect="auto"), ax=left, label="Entropy (nats)")
-    masks = [set(_masked_heads(entry)) for entry in history]
+    masks = [
+        {(row, head) for row, heads in enumerate(entry["mask"]) for head, kept in enumerate(heads) if not kept}
+        for entry in history
+    ]
     left.scatter([head for _, head in masks[-1]], [row for row, _ in masks[-1]], marker="x", color="#ff9d42", s=60)
     left.set(title="Heads (x: masked)", xlabel="Head", ylabel="Attention module")
     ever = sorted(set.union(*masks))
@@ -125,7 +149,3 @@ def head_figure(history: Sequence[dict[str, Any]]) -> Figure:
     left.locator_params(nbins=6, integer=True, min_n_ticks=1)
     right.locator_params("x", nbins=6, integer=True, min_n_ticks=1)
     return figure
-
-
-def _masked_heads(entry: dict[str, Any]) -> list[tuple[int, int]]:
-    return [(row, head) for row, heads in enumerate(entry["mask"]) for head, kept in enumerate(heads) if not kept]

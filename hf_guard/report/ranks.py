@@ -1,78 +1,60 @@
-"""The pages on a document or a set that was ranked among unseen documents."""
+"""The pages on a document, a set or planted lines that were ranked among unseen texts."""
 
 from functools import partial
 from typing import Any
 
 from hf_guard.report import plots
 from hf_guard.report.explanations import explanations
-from hf_guard.report.page import VERDICTS, Page, Piece, Plot, Quotes, Table, Tone, p_text
+from hf_guard.report.page import Page, Piece, Plot, Quotes, Table, p_text, verdict_page
 from hf_guard.report.recital import side_by_side
-from hf_guard.results import DetectionResult, DocumentVerdict, SetVerdict
+from hf_guard.results import DetectionResult, DocumentVerdict, PlantedLinesVerdict, SetVerdict
 
-_MOST_ROWS = 200
-_MOST_NAMED = 5
+_MOST_ROWS, _MOST_NAMED = 200, 5
 
 
 def document_page(result: DocumentVerdict) -> Page:
-    details, (answer, tone) = result.details, _headline(result)
-    others, passages = details["unseen_scores"], details["passages_per_document"]
-    figures = {
-        "Method": result.method,
-        "p-value": p_text(result.p_value),
-        "Alpha": f"{result.alpha:g}",
-        "Score": f"{result.statistic:.4g}" if passages else "none",
-    }
+    details, others = result.details, result.details["unseen_scores"]
     caption = "Each grey dot is one of the documents given as unseen. Higher means more likely seen."
-    return Page(
+    return verdict_page(
         "Was this text in the model's training data?",
-        answer,
-        result.summary,
-        tone,
+        result,
+        {"Score": f"{result.statistic:.4g}" if details["passages_per_document"] else "none"} | _amounts(result),
         subject="" if details["document"] == "the document" else details["document"],
-        figures=figures | _amounts(result),
         plots=[Plot(caption, partial(plots.rank_figure, result.statistic, others))] if others else [],
+        tables=[_far_shorter(details)],
         quotes=_best_passages(details, named=False),
         side_by_side=side_by_side(details.get("recited", ())),
-        sections=explanations(result, is_set=False),
+        sections=explanations(result),
     )
 
 
 def set_page(result: SetVerdict) -> Page:
-    details, (answer, tone) = result.details, _headline(result)
-    ranking, others = details["ranking"], details["unseen_scores"]
-    figures = auc_figures(result)
-    if ranking:
-        figures["Documents"] = f"{len(ranking):,}"
+    details, ranking, others = result.details, result.details["ranking"], result.details["unseen_scores"]
     groups = {"The set": [row["score"] for row in ranking], "Unseen documents": others}
-    plot = Plot("Each dot is a document. Higher means more likely seen.", partial(plots.groups_figure, groups))
-    return Page(
+    return verdict_page(
         "Was this set in the model's training data?",
-        answer,
-        result.summary,
-        tone,
-        figures=figures | _amounts(result),
-        plots=[plot] if others else [],
-        tables=[_ranking_table(details)] if ranking else [],
+        result,
+        _auc(result) | ({"Documents": f"{len(ranking):,}"} if ranking else {}) | _amounts(result),
+        plots=[plots.groups_plot("Each dot is a document. Higher means more likely seen.", groups)] if others else [],
+        tables=[_far_shorter(details), *([_ranking_table(details)] if ranking else [])],
         quotes=_best_passages(details, named=True),
-        sections=explanations(result, is_set=True),
+        sections=explanations(result),
     )
 
 
-def auc_figures(result: DetectionResult) -> dict[str, str]:
+def planted_lines_page(result: PlantedLinesVerdict) -> Page:
+    details = result.details
+    groups = {"Planted lines": details["planted_scores"], "Unplanted lookalikes": details["unseen_scores"]}
+    figures = _auc(result) | {name: f"{len(scores):,}" for name, scores in groups.items()}
+    plot = plots.groups_plot("Each dot is a line. Higher means more likely seen.", groups)
+    question = "Was the text with your planted lines in the model's training data?"
+    return verdict_page(question, result, figures, plots=[plot])
+
+
+def _auc(result: DetectionResult) -> dict[str, str]:
     interval = result.details["auc_interval"]
-    effect = f"{result.statistic:.2f} ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "none"
-    return {
-        "Method": result.method,
-        "p-value": p_text(result.p_value),
-        "Alpha": f"{result.alpha:g}",
-        "AUC, with its 95% interval": effect,
-    }
-
-
-def _headline(result: DetectionResult) -> tuple[str, Tone]:
-    if result.verdict != "detected" and "recited" in result.details:
-        return "The model recites part of it", "unsure"
-    return VERDICTS[result.verdict]
+    auc = f"{result.statistic:.2f} ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "none"
+    return {"AUC, with its 95% interval": auc}
 
 
 def _amounts(result: DetectionResult) -> dict[str, str]:
@@ -82,9 +64,12 @@ def _amounts(result: DetectionResult) -> dict[str, str]:
     figures["Passages from each"] = str(details["passages_per_document"])
     if "words_read" in details:
         figures["Words scored"] = f"{details['words_read']:,} of {details['words']:,}"
-    if names := details["much_shorter_documents"]:
-        figures["Far shorter"] = ", ".join(names[:_MOST_NAMED])
     return figures
+
+
+def _far_shorter(details: dict[str, Any]) -> Table:
+    rows = [[name] for name in details["much_shorter_documents"][:_MOST_NAMED]]
+    return Table("Documents such as these cut how much is read of all the others.", ["Far shorter"], rows)
 
 
 def _best_passages(details: dict[str, Any], *, named: bool) -> list[Quotes]:

@@ -22,9 +22,11 @@ def extraction_page(result: ExtractionResult) -> Page:
     figures |= {"Spans searched": f"{result.num_spans:,}", "Recitable": f"{len(result.spans):,}"}
     if result.finding is not None:
         figures["Of those, running prose"] = f"{len(result.recited):,}"
-    caption = "The chance that sampling recites the text at each place. Below the dashed line, most are estimates."
+    caption = "The model's chance of writing the text at each place. Below the dashed line, most are estimates."
     across = "Row, from 0" if is_table else "Characters into the document"
     draw = partial(plots.extraction_figure, result.curve, result.provenance["min_probability"], across)
+    options = ", ".join(f"{name}={result.provenance.get(name)}" for name in SEARCH_SETTINGS)
+    call = f"hf_guard.measure_extraction(model, {'rows' if is_table else 'document'}, {options})"
     return Page(
         "Would the model recite these rows?" if is_table else "Would the model recite this text?",
         answer,
@@ -34,7 +36,7 @@ def extraction_page(result: ExtractionResult) -> Page:
         plots=[Plot(caption, draw)] if len(result.curve) > 1 else [],
         quotes=_quotes(result),
         side_by_side=side_by_side(result.recited),
-        sections=_sections(result),
+        sections=[*recital_sections(result.provenance), Section("The call", code=call)] if result.finding else [],
     )
 
 
@@ -47,7 +49,7 @@ def side_by_side(spans: Sequence[dict[str, Any]]) -> list[SideBySide]:
         original, output = span["text"].strip(), span["output"].strip()
         same = commonprefix([original, output])  # noqa: RUF071
         where = f"At character {span['start']:,}" if span["row"] is None else f"In row {span['row']:,}, from 0"
-        caption = f"{where}. Sampling would give the original {_how_often(span['probability'])}. The prompt was:"
+        caption = f"{where}. The model would write the original {_how_often(span['probability'])}. The prompt was:"
         left, right = ([Piece(same, _SHADE), Piece(text[len(same) :])] for text in (original, output))
         pairs.append(SideBySide(caption, span["prefix"].strip(), left, right))
     return pairs
@@ -72,8 +74,8 @@ def _headline(result: ExtractionResult) -> tuple[str, str, Tone]:
         summary = "Where a span is your own prose, and no quotation, list or stock phrase, the model trained on it."
         return f"It can recite {share_text(result.extractable_fraction)} of it", summary, "found"
     if result.finding == "too_little_prose":
-        summary = "Recital is evidence only for running prose, of about 30 words or more in one piece. "
-        return "Too little prose to tell", summary + "This does not clear the model.", "unsure"
+        summary = "Only running prose of about 30 words or more can be evidence. This does not clear the model."
+        return "Too little prose to tell", summary, "unsure"
     if not result.recited:
         answer, summary = "No recited prose found", _NOT_CLEARED
         if result.num_rows is not None:
@@ -101,7 +103,7 @@ def _quotes(result: ExtractionResult) -> list[Quotes]:
     if not result.spans or any(span.get("output") for span in result.spans):
         return []
     passages = [
-        [Piece(span["prefix"]), Piece(span["text"], _SHADE, f"Sampled {_how_often(span['probability'])}")]
+        [Piece(span["prefix"]), Piece(span["text"], _SHADE, f"It would write this {_how_often(span['probability'])}")]
         for span in (result.recited or result.spans)[:_MOST_QUOTED]
     ]
     caption = "The most probable spans, shaded, each after its prompt."
@@ -110,36 +112,22 @@ def _quotes(result: ExtractionResult) -> list[Quotes]:
     return [Quotes(caption, passages)]
 
 
-def recital_in_plain_words(settings: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The paragraphs on how the search works, and those on how it could mislead."""
+def recital_sections(settings: dict[str, Any]) -> list[Section]:
+    """How the search works, and how it could mislead."""
     method = [
         f"The model is given {settings['prefix_tokens']} tokens (words or parts of words) of the text as a prompt. "
         f"The next {settings['suffix_tokens']} are a span. It is recitable if the model writes exactly that when it "
-        "always takes its likeliest token, which is the output shown here, or if sampling at temperature 1 gives it "
+        "always takes its likeliest token, which is any output shown here, or if the model's own probabilities give it "
         f"{_how_often(settings['min_probability'])} or more often. A shorter text is split into a prompt and one span.",
         f"All of the text was read, with and without its line wraps. A span starts every {settings['stride']} tokens, "
         "and those that looked recitable were read again after their own prompt alone.",
     ]
     chance = [
-        "There is no p-value, since nothing is compared with controls. A model can guess lists, sums, code and what "
-        "its prompt has just said. So a passage counts only if it is running prose, with many different words that "
-        "are not in the prompt and not in a template that the rows share.",
+        "A model can guess lists, sums, code and what its prompt has just said. So a passage counts only if it is "
+        "running prose, with many different words that are not in the prompt and not in a template that the rows "
+        "share. There is no p-value, since nothing is compared with controls.",
         "A model may also know a quotation or a standard notice from elsewhere. So the finding is called evidence only "
         "if such passages are spread over the text, or over many rows. It is wrong about you if the text was itself "
         "largely taken from older sources.",
     ]
-    return method, chance
-
-
-def _sections(result: ExtractionResult) -> list[Section]:
-    if result.finding is None:
-        return []
-    settings = result.provenance
-    method, chance = recital_in_plain_words(settings)
-    options = ", ".join(f"{name}={settings[name]}" for name in SEARCH_SETTINGS)
-    call = f"hf_guard.measure_extraction(model, {'document' if result.num_rows is None else 'rows'}, {options})"
-    return [
-        Section("How the search works", method),
-        Section("The chance of a false accusation", chance),
-        Section("The call", ["The model and a fingerprint of the text are given below."], call),
-    ]
+    return [Section("How recital was tested", method), Section("The chance of a false accusation by recital", chance)]

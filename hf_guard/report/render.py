@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import Any
 
@@ -14,6 +14,13 @@ from hf_guard.report.plots import stack_for_a_phone
 
 # An underscore inside a word is no markup.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_IN_PLAIN_WORDS = {
+    "p-value": "How often luck alone gives this much, at most",
+    "p-value of a trace": "How often luck alone makes the secrets stand out this much",
+    "Alpha": "The accepted chance of a false accusation",
+    "AUC, with its 95% interval": "How often one of yours scores above an unseen one",
+    "Exposure": "How far the model prefers the secrets to lookalikes",
+}
 
 
 def html(pages: Sequence[Page], *, fragment: bool = False) -> str:
@@ -21,7 +28,7 @@ def html(pages: Sequence[Page], *, fragment: bool = False) -> str:
     environment = Environment(
         loader=PackageLoader("hf_guard.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"images": _images, "flat": _flat}
+    environment.filters |= {"images": _images, "flat": _flat, "figures": _figures}
     return environment.get_template("report.html").render(pages=pages, fragment=fragment)
 
 
@@ -38,6 +45,12 @@ def _data_address(figure: Any) -> str:
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
+def _figures(page: Page) -> list[tuple[str, str]]:
+    """A statistic's name follows what it means."""
+    labels = {name: f"{meaning} ({name})" for name, meaning in _IN_PLAIN_WORDS.items()}
+    return [(labels.get(name, name), value) for name, value in page.figures.items()]
+
+
 def _flat(facts: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in facts.items():
         if isinstance(value, dict):
@@ -48,27 +61,23 @@ def _flat(facts: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
 
 def markdown(page: Page) -> str:
     parts = [f"### {_text(page.question)}", _text(page.subject), f"**{_text(page.answer)}.** {_text(page.summary)}"]
-    if page.figures:
-        parts.append(_table(list(page.figures), [list(page.figures.values())]))
-    for table in page.tables:
-        parts += [_table(table.header, table.rows), _text(table.caption)]
     for quotes in page.quotes:
-        parts += [_text(quotes.caption), *(f"> {_joined(passage)}" for passage in quotes.passages)]
+        parts += [_text(quotes.caption), *(f"> {_text(_joined(passage))}" for passage in quotes.passages)]
     for pair in page.side_by_side:
-        row = [pair.prompt, *("".join(piece.text for piece in side) for side in (pair.original, pair.output))]
+        row = [pair.prompt, _joined(pair.original), _joined(pair.output)]
         parts += [_text(pair.caption), _table(["The prompt", *pair.titles], [row])]
+    for table in page.tables:
+        parts += [_text(table.caption), _table(table.header, table.rows)]
     for section in page.sections:
         parts += [f"#### {_text(section.heading)}", *map(_text, section.paragraphs), _fenced(section.code)]
-    if page.sections and page.caveats:
-        parts.append("#### Caveats")
-    parts.append("\n".join(f"- {_text(caveat)}" for caveat in page.caveats))
-    if page.provenance:
-        parts.append(_table(["To repeat this run", ""], list(_flat(page.provenance))))
+    if page.caveats:
+        parts += ["#### Caveats", "\n".join(f"- {_text(caveat)}" for caveat in page.caveats)]
+    parts += [_table(["The figures", ""], _figures(page)), _table(["To repeat this run", ""], _flat(page.provenance))]
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
 def _joined(pieces: Sequence[Piece]) -> str:
-    return _text("".join(piece.text for piece in pieces))
+    return "".join(piece.text for piece in pieces)
 
 
 def _fenced(code: str) -> str:
@@ -76,9 +85,10 @@ def _fenced(code: str) -> str:
     return f"{fence}\n{code}\n{fence}" if code else ""
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(map(_text, row))} |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Empty if there is no row."""
+    top, *lines = (f"| {' | '.join(map(_text, row))} |" for row in (header, *rows))
+    return "\n".join([top, "|---" * len(header) + "|", *lines]) if lines else ""
 
 
 def _text(text: str) -> str:

@@ -9,6 +9,9 @@ from hf_guard.results import ScanResult
 
 MOST_LISTED = 20
 MASKED = "The shape shows each letter as x and each digit as 0. Values are numbered from 0, most repeated first."
+MASKED_HEADER = ("Number", "Kind", "Shape", "Rows", "Example")
+_KINDS = "A value repeats if several rows hold it. A code is any other identifier, such as an order number."
+_DECISIONS = "Why each was decided so. What is to review is protected meanwhile, except for a short phrase."
 _VERDICTS = {"private": "Private", "allowed": "Allowed", "review": "To review"}
 
 
@@ -21,33 +24,19 @@ def scan_page(result: ScanResult) -> Page:
         answer = f"{counted(total, 'private value')} and {counted(passages, 'repeated passage')} found"
     if result.provenance.get("detector") == "none":
         answer += " by patterns alone, which find no name"
+    summary = "A model that is trained on this data could learn to recite what was found."
     if repeated:
         summary = f"Of the values, {repeated:,} stand in more than one row. A model learns those first."
-    elif total:
-        summary = "No value stands in more than one row. A model learns repeated values first."
-    else:
-        summary = "That does not mean that there is no private value: see what a scan cannot find."
+    elif not (total or passages):
+        summary = "That does not mean that there is none: a scan misses some, and all that is private by its meaning."
     to_review = sum(one["values"] + one["passages"] for one in reasons if one["verdict"] == "review")
+    by_kind = [[one["kind"], *(f"{one[name]:,}" for name in ("values", "repeated", "most_repeats"))] for one in kinds]
+    by_reason = [[_VERDICTS[r["verdict"]], f"{r['values']:,}", f"{r['passages']:,}", r["reason"]] for r in reasons]
+    values = [[*masked_cells(secret), secret.get("reason", "")] for secret in listed]
     tables = [
-        Table(
-            "A value repeats if several rows hold it. A code is any other identifier, such as an order number.",
-            ["Kind", "Values", "That repeat", "Most rows with one"],
-            [[kind["kind"], *(f"{kind[name]:,}" for name in ("values", "repeated", "most_repeats"))] for kind in kinds],
-        ),
-        Table(
-            "What is to review is protected meanwhile, except for a short phrase.",
-            ["Decision", "Values", "Passages", "Why"],
-            [
-                [_VERDICTS[one["verdict"]], f"{one['values']:,}", f"{one['passages']:,}", one["reason"]]
-                for one in reasons
-            ],
-        ),
-        Table(
-            f"The {len(listed)} most repeated. {MASKED}",
-            ["Number", "Kind", "Shape", "Rows", "Example", "Why"],
-            [[*masked_cells(secret), secret.get("reason", "")] for secret in listed],
-            is_printed=False,
-        ),
+        Table(_KINDS, ["Kind", "Values", "That repeat", "Most rows with one"], by_kind),
+        Table(_DECISIONS, ["Decision", "Values", "Passages", "Why"], by_reason),
+        Table(f"{len(listed)} of {total:,}. {MASKED}", [*MASKED_HEADER, "Why"], values, is_printed=False),
         allowed_table(result.let_through or [], "Allowed, so a model will learn them."),
     ]
     return Page(
@@ -56,7 +45,7 @@ def scan_page(result: ScanResult) -> Page:
         summary,
         "found" if total or passages else "plain",
         figures={"Rows read": f"{result.provenance['rows']:,}"} | ({"To review": f"{to_review:,}"} if reasons else {}),
-        tables=[table for table in tables if table.rows],
+        tables=tables,
     )
 
 

@@ -1,17 +1,11 @@
 """The page of a watermark's verdict."""
 
-from __future__ import annotations
-
-import math
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hf_guard.report import plots
-from hf_guard.report.page import VERDICTS, Page, Piece, Plot, Quotes, Table, p_text
+from hf_guard.report.page import Page, Piece, Plot, Quotes, Table, p_text, verdict_page
 from hf_guard.results import DetectionResult
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # By entry of a key's findings: the column's title and its format.
 _COLUMNS = {
@@ -24,42 +18,26 @@ _COLUMNS = {
 
 
 def watermark_page(result: DetectionResult) -> Page:
-    answer, tone = VERDICTS[result.verdict]
-    by_key = _findings_by_key(result)
-    alpha = f"{result.alpha:g}"
-    if limit := result.details.get("p_value_limit"):
-        alpha += f" (for this sample: {limit:.2g})"
-    is_probe = "model" in result.provenance or "unchecked" in result.provenance
-    return Page(
+    details, facts = result.details, result.provenance
+    own = {"z": result.statistic, "p_value": result.p_value, **details}
+    by_key = {"The best match" if facts.get("customers") else "This key": own}
+    if result.p_value is not None:
+        by_key["A wrong key"] = details["wrong_key"]
+    figures = {"Observations": f"{result.num_samples:,}"}
+    figures["Key"] = "From a public value" if "public_value" in facts else "Origin not proven"
+    if limit := details.get("p_value_limit"):
+        figures["Alpha"] = f"{result.alpha:g} (for this sample: {limit:.2g})"
+    customers = zip(details.get("customers", ()), map(p_text, details.get("customer_p_values", ())), strict=False)
+    tables = [Table("The customers found, corrected for all who were tried.", ["Customer", "p-value"], list(customers))]
+    is_probe = "model" in facts or "unchecked" in facts
+    return verdict_page(
         "Was this model trained on your outputs?" if is_probe else "Is this output yours?",
-        answer,
-        result.summary,
-        tone,
-        figures={
-            "Watermark": result.method.upper(),
-            "p-value": p_text(result.p_value),
-            "Alpha": alpha,
-            "Observations": f"{result.num_samples:,}",
-            "Key": "From a public value" if "public_value" in result.provenance else "Origin not proven",
-        },
+        result,
+        figures,
         plots=[*_word_use(by_key), *_periodograms(by_key)],
-        tables=[*_customers(result), *_comparison(by_key)],
+        tables=[*tables, *_comparison(by_key)],
         quotes=_matching_synonyms(result),
     )
-
-
-def _findings_by_key(result: DetectionResult) -> dict[str, dict[str, Any]]:
-    name = "The best match" if result.provenance.get("customers") else "This key"
-    by_key = {name: {"z": result.statistic, "p_value": result.p_value, **result.details}}
-    if result.p_value is not None:
-        by_key["A wrong key"] = result.details["wrong_key"]
-    return by_key
-
-
-def _customers(result: DetectionResult) -> list[Table]:
-    names, p_values = result.details.get("customers", ()), result.details.get("customer_p_values", ())
-    rows = [[name, p_text(p_value)] for name, p_value in zip(names, p_values, strict=False)]
-    return [Table("Corrected for all who were tried.", ["Customer", "p-value"], rows)] if rows else []
 
 
 def _comparison(by_key: dict[str, dict[str, Any]]) -> list[Table]:
@@ -84,24 +62,7 @@ def _word_use(by_key: dict[str, dict[str, Any]]) -> list[Plot]:
         "The most overused words, by how many of the key's random word lists hold each. Under a mark the bars lean to "
         "the right of the black lines, which show chance. The verdict rests on all words."
     )
-    return [Plot(caption, partial(_word_use_figure, counts))] if counts else []
-
-
-def _word_use_figure(counts: dict[str, list[int]]) -> Figure:
-    """For each key, how many words no layer favours, how many one does, and so on."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 2.6), layout="constrained", facecolor="white")
-    panels = figure.subplots(1, len(counts), squeeze=False, sharey=True)[0]
-    for axes, (name, words), colour in zip(panels, counts.items(), ("#c2410c", "#7b8794"), strict=False):
-        layers, places = len(words) - 1, range(len(words))
-        by_chance = [sum(words) * math.comb(layers, place) / 2**layers for place in places]
-        axes.bar(places, words, color=colour)
-        axes.hlines(by_chance, [place - 0.45 for place in places], [place + 0.45 for place in places], color="black")
-        axes.set(title=name, xlabel="Lists that hold the word", xticks=places)
-        axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("Words")
-    return figure
+    return [Plot(caption, partial(plots.word_use_figure, counts))] if counts else []
 
 
 def _periodograms(by_key: dict[str, dict[str, Any]]) -> list[Plot]:

@@ -6,7 +6,6 @@ import datasets
 import evaluate
 
 import hf_guard.hub.metric
-import hf_guard.hub.metric_scores
 
 _CITATION = "Duarte et al., DE-COP: Detecting Copyrighted Content in Language Models Training Data, ICML 2024"
 _INPUTS = """
@@ -41,6 +40,3 @@ class DeCop(hf_guard.hub.metric.MembershipMetric):
             inputs_description=_INPUTS,
             features=datasets.Features({"predictions": text, "references": label, "paraphrases": datasets.List(text)}),
         )
-
-    def score_texts(self, texts: list[str], **options: Any) -> Any:
-        return hf_guard.hub.metric_scores.decop_scores(texts, **options)

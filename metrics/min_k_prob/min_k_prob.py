@@ -6,7 +6,6 @@ import datasets
 import evaluate
 
 import hf_guard.hub.metric
-import hf_guard.hub.metric_scores
 
 _CITATION = "Shi et al., Detecting Pretraining Data from Large Language Models, ICLR 2024"
 _INPUTS = """
@@ -38,6 +37,3 @@ class MinKProb(hf_guard.hub.metric.MembershipMetric):
             inputs_description=_INPUTS,
             features=datasets.Features({"predictions": datasets.Value("string"), "references": datasets.Value("int8")}),
         )
-
-    def score_texts(self, texts: list[str], **options: Any) -> Any:
-        return hf_guard.hub.metric_scores.token_scores(texts, **options)

@@ -37,6 +37,9 @@ def test_a_report_is_offline_ordered_and_keeps_text_as_text(name):
         assert "script" not in page.tags
         assert all(link.startswith("data:image/png") for link in page.links)
         assert page.text.index(pages_of(result)[0].answer) < page.text.index(HOSTILE) < page.text.index("To repeat")
+        if "p-value" in pages_of(result)[0].figures:
+            assert page.text.index("To repeat") > page.text.index("luck alone gives this much, at most (p-value)")
+            assert page.text.index("(p-value)") > page.text.index(HOSTILE)
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.caveats = ()
 

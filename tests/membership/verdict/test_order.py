@@ -138,4 +138,4 @@ def test_a_saved_verdict_opens_and_goes_in_a_card():
     result = load_result(tiny.SAMPLES / "v2" / "order.json")
     assert result.verdict == "detected" and "The chance of a false accusation" in result.to_html()
     card = with_result("", result)
-    assert f"{result.p_value:.3g}" in card and "shuffled rows" in card
+    assert f"{result.p_value:.2g}" in card and "shuffled rows" in card
