@@ -15,6 +15,7 @@ from hf_guard.memorization.review import save_scan_review
 from hf_guard.memorization.scanner import Scanner
 from hf_guard.memorization.secrets_file import read_findings, write_findings
 from hf_guard.memorization.spans import PASSAGE
+from hf_guard.memorization.stand_ins.parts import edits_for
 from hf_guard.readers.copies import as_dataset
 from hf_guard.results import ScanResult
 
@@ -53,14 +54,44 @@ class Secrets:
         `data` is scanned as the first data was, so it may hold rows that the scan has not seen. Rows with a protected
         passage are left out. What was exchanged, left out and kept is logged.
         """
-        policy = self._findings.as_earlier_scan(self._findings.policy)
-        if isinstance(policy.detector, str) and policy.detector == FUNCTION:
-            raise ValueError("These secrets were found by a function, which a file cannot hold. Scan the data again.")
-        cleaner = Cleaner(Scanner(data, policy))
+        cleaner = Cleaner(self._scanner(data))
         copy = as_dataset(data, cleaner.changes(seed))
         for remark in (cleaner.headline(), *cleaner.remarks()):
             logger.warning(remark)
         return copy
+
+    def preview(self, text: str, *, seed: int = 0) -> list[dict[str, Any]]:
+        """Show what `clean` exchanges in one text, and why. The list holds the real values.
+
+        Args:
+            text: It is scanned as the first data was.
+            seed: Another one draws other stand-ins.
+
+        Returns:
+            For each use of a private value, in order: its `start` and `end` in `text`, the `value`, its `kind`, the
+            `reason` why it is private, and the `stand_in` that takes its place.
+
+        Example:
+            >>> text = "Write to jane@mail.example today."
+            >>> (one,) = hf_guard.find_secrets([text], detector=None).preview(text)
+            >>> one["value"], one["kind"], one["reason"]
+            ('jane@mail.example', 'email', 'It has the usual layout of its kind.')
+        """
+        scanner, found = self._scanner([text]), []
+        ((_, (row, values)),) = scanner.apply(scanner.decide(), lambda _, row, own: (row, own.values), "Cleaning")
+        edits, decoded = edits_for(row, values, seed), row.fields[0].decoded
+        for span in values:
+            start, end, *_ = decoded.in_source(span)[0]
+            new = decoded.rewritten([edit for edit in edits if span.start <= edit[0].start < span.end])
+            why = {"value": span.of(row.text), "kind": span.kind, "reason": DECISIONS[span.evidence].reason}
+            found.append({"start": start, "end": end, **why, "stand_in": new[start : end + len(new) - len(text)]})
+        return found
+
+    def _scanner(self, data: Any) -> Scanner:
+        policy = self._findings.as_earlier_scan(self._findings.policy)
+        if isinstance(policy.detector, str) and policy.detector == FUNCTION:
+            raise ValueError("These secrets were found by a function, which a file cannot hold. Scan the data again.")
+        return Scanner(data, policy)
 
     def save(self, path: PathLike) -> None:
         """Write the masked report to an .html or .md path.
