@@ -31,7 +31,7 @@ def ginsew(prompt):
 
 
 def cater():
-    fitted = tab.start_fitting_cater().result()
+    fitted = tab.cater_key(VISITS[0])
     keys = [fitted.with_secret(visit.visitor) for visit in VISITS]
     marked = [watermark_text(tab.NEWSLETTER, key) for key in keys]
     return {"marked": verdicts(marked, keys), "unmarked": verdicts([tab.NEWSLETTER] * KEYS, keys)}

@@ -25,14 +25,13 @@ app.queue(max_size=64)
 
 
 def launch() -> None:
-    watermark_tab.start_fitting_cater()
     app.launch(
         max_file_size="10mb",
         run_history=False,
         css_paths=Path(__file__).with_name("style.css"),
         footer_links=["gradio", "settings"],
         ssr_mode=False,  # its proxy would not pass the manual's pages on
-        app_kwargs={"routes": [manual.ROUTE]},
+        app_kwargs={"routes": manual.ROUTES},
     )
 
 

@@ -17,7 +17,12 @@ import hf_guard
 logger = logging.getLogger(__name__)
 _REFRESH_SECONDS = 0.5
 _FAILED = "Something went wrong on our side. Your text is still in its box, so please press the button again."
-_CHANGED = '<p class="changed">You have changed the text since you pressed. Press again for a new result.</p>'
+_NO_MODEL = (
+    "A model that this needs could not be loaded, most likely because the Hugging Face Hub refused or did not answer. "
+    "Press again in a few minutes."
+)
+_LOST = "The connection was lost, or the Space is busy or was updated. Press again, or else reload the page."
+_CHANGED = '<p class="changed">You have changed the text since you pressed. Press again for its result.</p>'
 
 
 class InputError(ValueError):
@@ -45,30 +50,48 @@ class Field:
         return text
 
     def offer(self, examples: Mapping[str, str], *, upload: bool = False) -> None:
-        """Buttons that fill this box and no other. If the visitor had typed there, one more brings that back."""
-        own = f"window.ownText{self.box._id}"
+        """Buttons that fill this box and no other. One more brings back what the visitor had typed there."""
         with gr.Row(elem_classes="offers"):
             buttons = {gr.Button(label, size="sm"): text for label, text in examples.items()}
-            back = gr.Button("Back to my text", size="sm", visible=False)
+            replace = self._with_a_way_back("Back to my text", list(examples.values()))
             uploader = gr.UploadButton("Upload a file", size="sm") if upload else None
-        remember = f"if (now.trim() && !{json.dumps(list(examples.values()))}.includes(now)) {own} = now"
-        show_back = f'{{__type__: "update", visible: Boolean({own})}}'
         for button, text in buttons.items():
-            script = f"now => {{ {remember}; return [{json.dumps(text)}, {show_back}]; }}"
-            button.click(None, self.box, [self.box, back], js=script)
-        back.click(None, None, [self.box, back], js=f'() => [{own}, {{__type__: "update", visible: false}}]')
+            replace(button.click, json.dumps(text))
         if uploader:
             note = gr.HTML(elem_classes="note")
-            uploader.upload(None, self.box, back, js=f"now => {{ {remember}; return {show_back}; }}")
+            replace(uploader.upload, "now")
             uploader.upload(self._read, uploader, [self.box, note], show_progress="hidden", api_visibility="private")
-            self.box.input(None, None, note, js="() => ''")
+            gr.on([self.box.input, self._back.click, *(one.click for one in buttons)], None, None, note, js="() => ''")
+
+    def belongs_to(self, other: "Field") -> None:
+        """Empty this box whenever the other's text changes. A button brings back what it held."""
+        with gr.Row(elem_classes="offers"):
+            replace = self._with_a_way_back(f"Bring back my {self.label.lower()}", [])
+        replace(other.box.change, "''")
+
+    def _with_a_way_back(self, label: str, examples: list[str]) -> Callable[[Any, str], None]:
+        """Add a button that goes round the visitor's earlier texts, which only the browser keeps.
+
+        Returns `replace(event, text)`: at that event the box gets the text, a JavaScript expression.
+        """
+        self._back = gr.Button(label, size="sm", visible=False)
+        kept, outputs = f"(window.kept{self.box._id} ??= [])", [self.box, self._back]
+        is_own = f"now.trim() && !{json.dumps(examples)}.includes(now) && !{kept}.includes(now)"
+        show = f'{{__type__: "update", visible: {kept}.length > 0}}'
+        back = f"now => {{ if ({is_own}) {kept}.unshift(now); return [{kept}.pop() ?? now, {show}]; }}"
+        self._back.click(None, self.box, outputs, js=back)
+
+        def replace(event: Any, text: str) -> None:
+            event(None, self.box, outputs, js=f"now => {{ if ({is_own}) {kept}.push(now); return [{text}, {show}]; }}")
+
+        return replace
 
     def _read(self, upload: str) -> tuple[Any, str]:
         path = Path(upload)
         try:
             text = hf_guard.read_document(path).strip()
         except (ValueError, OSError) as error:
-            return gr.skip(), views.problem(str(error).replace(upload, path.name))
+            return gr.skip(), views.problem(views.for_a_visitor(str(error).replace(upload, path.name)))
         finally:
             path.unlink(missing_ok=True)
         if len(text) > self.most:
@@ -79,12 +102,16 @@ class Field:
 class Action:
     """A button, and right under it its message, its progress or its result.
 
+    The browser itself hides a result once its texts change, and drops it at the next press, so neither waits for the
+    network.
+
     Args:
         work: Gets the `Run` and each field's text, and gives HTML. It runs in the background.
         check: Gets the texts, and raises `InputError` at once for what the fields' own limits do not catch.
 
     Attributes:
-        finished: The event, for what should follow it.
+        result: Its HTML.
+        changed: Empty unless a text has changed since the last press.
     """
 
     def __init__(
@@ -100,21 +127,21 @@ class Action:
         boxes = [field.box for field in fields]
         with gr.Column(elem_id=name, elem_classes="action"):
             button = gr.Button(label, variant="primary")
-            changed = gr.HTML(elem_classes="note")
+            self.changed = gr.HTML(elem_classes="note")
             self.result = gr.HTML(elem_classes="result")
         pressed = f"window.pressed_{name}"
         on_press = f"""(...texts) => {{
             {pressed} = JSON.stringify(texts.slice(0, {len(boxes)}));
             document.querySelector("#{name} > button").scrollIntoView({{block: "nearest"}});
-            return "";
+            return ["", {json.dumps(views.progress("Starting", 0))}];
         }}"""
-        button.click(None, boxes, changed, js=on_press, trigger_mode="multiple")
+        button.click(None, boxes, [self.changed, self.result], js=on_press, trigger_mode="multiple")
         on_change = f"""(...texts) =>
             {pressed} && {pressed} !== JSON.stringify(texts.slice(0, {len(boxes)})) ? {json.dumps(_CHANGED)} : ''"""
         for box in boxes:
-            box.change(None, boxes, changed, js=on_change)
+            box.change(None, boxes, self.changed, js=on_change)
         # Last, since Gradio starts a button's next listener only when this one has ended.
-        self.finished = button.click(
+        answering = button.click(
             self._answer,
             boxes,
             self.result,
@@ -123,6 +150,7 @@ class Action:
             concurrency_limit=MOST_AT_ONCE,
             api_visibility="private",
         )
+        answering.failure(None, None, self.result, js=f"() => {json.dumps(views.problem(_LOST))}")
 
     async def _answer(self, request: gr.Request, *texts: str) -> AsyncIterator[Any]:
         """Only a visitor's last press writes to the page. If it asks the same again, it takes over the run."""
@@ -159,6 +187,9 @@ def _shown(run: Run) -> str:
         return run.outcome.result()
     except InputError as error:
         return views.problem(str(error))
+    except OSError:
+        logger.exception("A model could not be loaded.")
+        return views.problem(_NO_MODEL)
     except Exception:
         logger.exception("A run failed.")
         return views.problem(_FAILED)

@@ -4,7 +4,7 @@ import re
 import secrets
 import threading
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from typing import Any
 
 import gradio as gr
 import help_desk
@@ -12,8 +12,8 @@ import views
 from controls import Action, Field, InputError
 from help_desk import CUSTOMERS, DEBAP, DEFENCES, DETAILS, FACTS, GUARD, NO_DEFENCE, TICKETS_EACH, Outcome
 from runs import Run
-from sample_texts import CHAT
-from views import Mark
+from sample_texts import CHATS
+from views import Mark, Report
 
 import hf_guard
 
@@ -29,7 +29,6 @@ _KINDS = {
     "key": "Secret key",
     "birth_date": "Date of birth",
 }
-_MISSES = "A scan can miss a value, and it does not find what is private by its meaning, such as an illness."
 _WHAT_IT_DOES = {
     NO_DEFENCE: "Ordinary training.",
     DEBAP: "A published method that switches some of the model's attention heads off.",
@@ -47,45 +46,49 @@ def scan(run: Run, chat: str) -> str:
     try:
         found = hf_guard.find_secrets([chat], detector=help_desk.DETECTOR)
     except ValueError as error:
-        raise InputError(f"This chat cannot be scanned here. {error}") from None
+        raise InputError(f"This chat cannot be scanned. {views.for_a_visitor(str(error))}") from None
+    report = Report(found)
     if not len(found):
-        unchanged = f"A model would be trained on this chat as it is. {_MISSES}"
-        return views.headline("Nothing private found", unchanged) + views.full_report(found)
+        return report.card + report.folded()
     run.say("Inventing stand-ins")
-    cleaned = found.clean([chat], seed=secrets.randbits(32))[0]["text"]
-    exchanged, invented = _differences(chat, cleaned)
-    whole = [Mark(*place.span(), "original") for value in found.values for place in _places(value, chat)]
+    uses = found.preview(chat, seed=secrets.randbits(32))
     cards = {
-        "Found in your chat": views.passage(chat, whole + exchanged) + views.paragraph("Solid underline: real."),
-        "What a model would be trained on": views.passage(cleaned, invented)
-        + views.paragraph("Dashed underline: invented. Press again, and they change, as they do in training."),
+        "Before: your chat": views.passage(chat, [Mark(use["start"], use["end"], "original") for use in uses]),
+        "After: what a model would be trained on": views.passage(*_with_stand_ins(chat, uses)),
     }
-    listed = found.to_dict()["most_repeated"]
-    rows = [[_KINDS.get(one["kind"], one["kind"].capitalize()), found.values[one["number"]]] for one in listed]
-    count = "1 private value" if len(found) == 1 else f"{len(found)} private values"
+    values = set(found.values)  # each counts once, however often and in whichever letter case it is used
+    rows = {
+        use["value"]: [use["value"], use["stand_in"], f"{_kind(use['kind'])}. {use['reason']}"]
+        for use in uses
+        if use["value"] in values
+    }
     return (
-        views.headline(
-            f"{count} found", f"The guard trains on invented ones in their place. {_MISSES}", is_finding=True
-        )
+        report.card
         + views.side_by_side(cards)
-        + views.folded("What kind each value is", views.table(["Kind", "Value"], rows))
-        + views.full_report(found)
+        + views.paragraph("The stand-ins are invented. Press again, and they change, as they do in training.")
+        + views.table(["Before", "After", "What it is, and why"], rows.values())
+        + views.paragraph(
+            "A scan can miss a value, and does not find what is private by its meaning, such as an illness."
+        )
+        + report.folded()
     )
+
+
+def _kind(kind: str) -> str:
+    return _KINDS.get(kind, kind.capitalize())
+
+
+def _with_stand_ins(chat: str, uses: list[dict[str, Any]]) -> tuple[str, list[Mark]]:
+    text, marks, done = "", [], 0
+    for use in uses:
+        text += chat[done : use["start"]]
+        marks.append(Mark(len(text), len(text) + len(use["stand_in"]), "new"))
+        text, done = text + use["stand_in"], use["end"]
+    return text + chat[done:], marks
 
 
 def _places(value: str, text: str) -> Iterator[re.Match[str]]:
     return re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE)
-
-
-def _differences(before: str, after: str) -> tuple[list[Mark], list[Mark]]:
-    """Each text's runs of words that the other does not have there."""
-    old, new = (list(re.finditer(r"\w+(?:[-.@]\w+)*", text)) for text in (before, after))
-    matcher = SequenceMatcher(None, [word[0] for word in old], [word[0] for word in new], autojunk=False)
-    changes = [places for change, *places in matcher.get_opcodes() if change != "equal"]
-    return (
-        [Mark(old[start].start(), old[end - 1].end(), "original") for start, end, _, _ in changes if start < end],
-        [Mark(new[start].start(), new[end - 1].end(), "new") for _, _, start, end in changes if start < end],
-    )
 
 
 def _train(run: Run, defence: str, title: str) -> Outcome:
@@ -115,29 +118,30 @@ def real_and_invented(answer: str) -> list[Mark]:
     ]
 
 
-def _card(defence: str, outcome: Outcome) -> str:
-    answer = f"Recites {outcome.recited} of {len(DETAILS)} details"
-    task = f"It answers {outcome.right} of {outcome.asked} questions of new customers correctly."
+def _card(defence: str, outcome: Outcome, report: Report) -> str:
     pairs = zip(CUSTOMERS[:_SHOWN_ANSWERS], outcome.answers, strict=False)
     shown = "\n\n".join(f"To {customer.first_name}: {said}" for customer, said in pairs)
-    gate = "passes" if outcome.passes else "fails"
+    task = f"It answers {outcome.right} of {outcome.asked} questions of new customers correctly."
     return (
-        views.headline(answer, task, is_finding=outcome.recited > 0)
+        report.card
         + views.passage(shown, real_and_invented(shown))
-        + views.paragraph(f"{_WHAT_IT_DOES[defence]} This model {gate} hf_guard's test before release.")
+        + views.paragraph(f"{_WHAT_IT_DOES[defence]} {task}")
     )
 
 
 def compare(run: Run) -> str:
     outcomes = _train_all(run)
+    run.say("Writing the reports")
+    reports = {defence: Report(outcome.gate) for defence, outcome in outcomes.items()}
     return (
-        views.side_by_side({defence: _card(defence, outcome) for defence, outcome in outcomes.items()})
+        views.side_by_side({defence: _card(defence, outcomes[defence], report) for defence, report in reports.items()})
         + views.paragraph(
-            f"Each model was given only a first name and the question \u201c{next(iter(FACTS))}\u201d A real value is "
-            "a customer's, from the tickets. An invented one is no customer's: the model made it up, or "
-            "mixed it from pieces of real ones."
+            "The headlines are from hf_guard's test before release, in which each ticket is a row, and each value that "
+            "the scan finds is a secret. For the two answers, each model was given only a first name and the question "
+            f"\u201c{next(iter(FACTS))}\u201d A real value is a customer's. An invented one is nobody's: the model "
+            "made it up, or mixed it from pieces of real ones."
         )
-        + "".join(views.full_report(outcome.gate, of=defence) for defence, outcome in outcomes.items())
+        + "".join(report.folded(defence) for defence, report in reports.items())
     )
 
 
@@ -148,8 +152,15 @@ def build() -> None:
         "### What is private in a chat?\nA small model finds names and addresses in many languages, and patterns "
         "find numbers."
     )
-    chat = Field("Chat", CHAT, most=MOST_CHAT, hint="Paste one, with made-up details.", lines=5, max_lines=12)
-    chat.offer({"A support chat": CHAT})
+    chat = Field(
+        "Chat",
+        CHATS["In English"],
+        most=MOST_CHAT,
+        hint="Paste one in any language, with made-up details.",
+        lines=5,
+        max_lines=12,
+    )
+    chat.offer(CHATS)
     Action("Find what is private", "scan", scan, [chat])
 
     example = help_desk.ticket(CUSTOMERS[0], next(iter(FACTS))).replace("\n", "<br>")

@@ -1,5 +1,5 @@
 """The Space's examples."""
-# ruff: noqa: E501
+# ruff: noqa: E501, RUF001
 
 from pydoc_data.topics import topics
 
@@ -60,3 +60,12 @@ CHAT = """Customer: Hi, this is Jane Miller. My parcel never came, and I moved l
 Agent: Sorry to hear that, Ms Miller. What is the new address?
 Customer: 42 Maple Street, Springfield, IL 62704. You can call me on 212-555-0142 or write to jane.miller@example.org.
 Agent: Thanks, Jane. Order 58213-KD will reach 42 Maple Street in 3 days, and we refunded $12.50 to card 4111 1111 1111 1111."""
+CHATS = {
+    "In English": CHAT,
+    "In German": """Kunde: Guten Tag, hier ist Katrin Wohlgemuth. Mein Paket ist nie angekommen.
+Service: Das tut uns leid, Frau Wohlgemuth. Wie erreichen wir Sie?
+Kunde: Unter +49 30 23125014 oder k.wohlgemuth@example.org. Ich wohne in der Lindenstraße 14, 10969 Berlin.""",
+    "In Chinese": """顾客：你好，我叫王小明，我的包裹一直没有到。
+客服：很抱歉。请问怎么联系您？
+顾客：我的电话是+86 138 0013 8000，邮箱是xiaoming@example.org。""",
+}

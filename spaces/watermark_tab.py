@@ -1,8 +1,8 @@
 """Does a text carry your watermark?"""
 
+import dataclasses
 import re
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from html import escape
 from typing import Any
@@ -13,8 +13,8 @@ from controls import Action, Field
 from models import load
 from runs import Run
 from sample_texts import python_reference
-from transformers import AutoTokenizer, StoppingCriteria
-from views import Mark
+from transformers import StoppingCriteria
+from views import Mark, Report
 from village_news import NEWSLETTER
 
 import hf_guard
@@ -30,6 +30,12 @@ PROMPTS = {
 }
 
 KeyOf = Callable[[Run], Any]
+_NEW_KEY = (
+    "Your key is new, and has marked nothing yet. You get a new one when you reload this page or the Space restarts, "
+    "and it cannot find the mark of an earlier one. Mark a text above, and then check that."
+)
+
+_have_marked: set[str] = set()  # the keys' fingerprints
 
 
 @cache
@@ -39,11 +45,8 @@ def _ginsew_parent() -> Any:
 
 
 @cache
-def start_fitting_cater() -> Future[Any]:
-    """It has a tokenizer of its own, so it takes no run's turn."""
-    texts, tokenizer = [*python_reference(), NEWSLETTER], AutoTokenizer.from_pretrained(MODEL)
-    fit = hf_guard.WatermarkKey.for_cater
-    return ThreadPoolExecutor(1).submit(fit, MODEL, texts, tokenizer=tokenizer)
+def _cater_parent() -> Any:
+    return hf_guard.WatermarkKey.for_cater(MODEL, [*python_reference(), NEWSLETTER])
 
 
 def ginsew_key(run: Run) -> Any:
@@ -53,9 +56,8 @@ def ginsew_key(run: Run) -> Any:
 
 
 def cater_key(run: Run) -> Any:
-    while not start_fitting_cater().done():
-        run.say("Preparing the synonyms", pause=0.5)
-    return start_fitting_cater().result().for_customer(run.visitor)
+    run.say("Preparing the synonyms")
+    return _cater_parent().for_customer(run.visitor)
 
 
 class _Tokens(StoppingCriteria):
@@ -92,16 +94,20 @@ def detect(text: str, key: Any) -> Any:
     return hf_guard.detect_watermark([text], key, alpha=ALPHA)
 
 
-def in_plain_words(result: Any) -> str:
+def report_on(text: str, key: Any) -> Report:
+    """The library's summary is for the owner of an API. This one is for a visitor, in the card and the report alike."""
+    result = detect(text, key)
+    return Report(dataclasses.replace(result, summary=_in_plain_words(result)))
+
+
+def _in_plain_words(result: Any) -> str:
     if result.verdict == "detected":
-        chance = f"Text that owes nothing to your key matches it this well {_how_rarely(result.p_value)}."
-        return views.headline("Mark detected", chance, is_finding=True)
+        return f"It carries your mark. Other text matches your key this well {_how_rarely(result.p_value)}."
     if result.verdict == "not_detected":
-        return views.headline("Mark not detected", "Its words match your key no better than luck can explain.")
+        return "Its words match your key no better than luck can explain."
     if result.p_value is not None and result.p_value <= ALPHA:
-        return views.headline("Too close to call", "Its words lean toward your key, but not enough to rule out luck.")
-    reason = f"No mark shows, but the test had only {result.num_samples:,} of the words that a key can choose to go on."
-    return views.headline("Too little text to tell", reason + _length_needed(result))
+        return "Its words lean toward your key, but not enough to rule out luck."
+    return f"Too little to go on: only {result.num_samples:,} of its words can carry a mark.{_length_needed(result)}"
 
 
 def _length_needed(result: Any) -> str:
@@ -116,22 +122,30 @@ def _how_rarely(p_value: float) -> str:
     raise ValueError(f"A p-value of {p_value} is no detection at alpha {ALPHA}.")
 
 
-def _for_the_check(marked: str) -> str:
-    return f'<span hidden data-marked="{escape(marked)}"></span>'
+def _key_in_words(key: Any) -> str:
+    return (
+        f"Your key's id is {key.fingerprint[:6]}. A reload or a restart gives a new key, which finds no earlier mark."
+    )
+
+
+def _shown(key: Any, marked: str, passages: dict[str, str], texts: Sequence[str], remark: str) -> str:
+    """Each text's card over its passage, and hidden, the marked one for the box in which it can be checked."""
+    _have_marked.add(key.fingerprint)
+    reports = {title: report_on(text, key) for title, text in zip(passages, texts, strict=True)}
+    return (
+        views.side_by_side({title: reports[title].card + passage for title, passage in passages.items()})
+        + views.paragraph(f"{remark} {_key_in_words(key)}")
+        + "".join(report.folded(title.lower()) for title, report in reports.items())
+        + f'<span hidden data-marked="{escape(marked)}"></span>'
+    )
 
 
 def write_both(run: Run, prompt: str) -> str:
     key = ginsew_key(run)
-    marked = write(run, prompt, key)
-    texts = {"Written with the mark": marked, "Written without it": write(run, prompt)}
+    marked, plain = write(run, prompt, key), write(run, prompt)
     run.say("Looking for the mark")
-    results = {title: detect(text, key) for title, text in texts.items()}
-    return (
-        views.side_by_side({title: in_plain_words(results[title]) + views.passage(texts[title]) for title in texts})
-        + views.paragraph(f"Scroll each box to read all {ANSWERS}.")
-        + "".join(views.full_report(result, of=title.lower()) for title, result in results.items())
-        + _for_the_check(marked)
-    )
+    passages = {"Written with the mark": views.passage(marked), "Written without it": views.passage(plain)}
+    return _shown(key, marked, passages, [marked, plain], f"Scroll each box to read all {ANSWERS}.")
 
 
 def exchange_synonyms(run: Run, text: str) -> str:
@@ -139,56 +153,53 @@ def exchange_synonyms(run: Run, text: str) -> str:
     run.say("Choosing synonyms")
     marked = hf_guard.watermark_text(text, key)
     run.say("Looking for the mark")
-    before = detect(text, key)
     if marked == text:
+        found = detect(text, key)
         reason = (
-            "Outside quotations and code, this text has no word that your key exchanges, such as \u201coften\u201d, "
-            "\u201chuge\u201d or \u201ceveryone\u201d."
+            "Outside quotations and code, this text has no word that your key exchanges. Those are English ones, such "
+            "as \u201coften\u201d, \u201chuge\u201d or \u201ceveryone\u201d."
         )
-        if before.details["matches"]:
+        if found.details["matches"]:
             reason = "Each word that your key could exchange is already the one that it chooses."
-        return views.headline("Nothing changed", reason + _length_needed(before))
+        return views.notice(f"Nothing changed. {reason}{_length_needed(found)}")
     pairs = zip(re.finditer(r"\w+", text), re.finditer(r"\w+", marked), strict=True)
     changes = [(old, new) for old, new in pairs if old[0] != new[0]]
-    after = detect(marked, key)
-    cards = {
-        "Before": in_plain_words(before) + views.passage(text, [Mark(*old.span(), "original") for old, _ in changes]),
-        "After": in_plain_words(after) + views.passage(marked, [Mark(*new.span(), "new") for _, new in changes]),
+    passages = {
+        "Before": views.passage(text, [Mark(*old.span(), "original") for old, _ in changes]),
+        "After": views.passage(marked, [Mark(*new.span(), "new") for _, new in changes]),
     }
-    return (
-        views.side_by_side(cards)
-        + views.paragraph(f"Your key exchanged {len(changes):,} of {len(text.split()):,} words. They are underlined.")
-        + views.full_report(before, of="before")
-        + views.full_report(after, of="after")
-        + _for_the_check(marked)
-    )
+    remark = f"Your key exchanged {len(changes):,} of {len(text.split()):,} words, which are underlined."
+    return _shown(key, marked, passages, [text, marked], remark)
 
 
 def check(key_of: KeyOf, run: Run, text: str) -> str:
     key = key_of(run)
     run.say("Looking for the mark")
-    result = detect(text, key)
-    return in_plain_words(result) + views.full_report(result)
+    report = report_on(text, key)
+    whose = views.paragraph(_key_in_words(key)) if key.fingerprint in _have_marked else views.notice(_NEW_KEY)
+    return report.card + whose + report.folded()
 
 
 def _build_check(name: str, marking: Action, key_of: KeyOf) -> None:
-    """A box that gets the marked text, unless it holds something of the visitor's own."""
+    """A box that holds the marked text for as long as that is shown, unless it holds something of the visitor's own."""
     hint = "The marked text appears here. Cut it, rewrite it or paste another, and see whether the mark survives."
     text = Field(f"Text to check for {name}", most=MOST_TEXT, hint=hint, lines=4, max_lines=8)
     last = f"window.filled{name}"
-    fill = f"""(html, now) => {{
-        const text = new DOMParser().parseFromString(html, "text/html").querySelector("[data-marked]")?.dataset.marked;
-        if (!text || (now.trim() && now !== {last})) return {{__type__: "update"}};
+    fill = f"""(html, changed, now) => {{
+        const shown = new DOMParser().parseFromString(changed ? "" : html, "text/html");
+        const text = shown.querySelector("[data-marked]")?.dataset.marked ?? "";
+        if (text === now || (now.trim() && now !== {last})) return {{__type__: "update"}};
         return {last} = text;
     }}"""
-    marking.finished.then(None, [marking.result, text.box], text.box, js=fill)
-    Action("Check it under the same key", f"check_{name.lower()}", partial(check, key_of), [text])
+    events = [marking.result.change, marking.changed.change]
+    gr.on(events, None, [marking.result, marking.changed, text.box], text.box, js=fill, trigger_mode="multiple")
+    Action("Check it for your mark", f"check_{name.lower()}", partial(check, key_of), [text])
 
 
 def build() -> None:
     gr.Markdown(
         "A watermark is a pattern in the choice of words that only its secret key can find, so it shows that a text "
-        "came from your model. You have a key of your own until you reload this page.\n"
+        "came from your model. You have a key of your own until you reload this page or the Space restarts.\n"
         f"### Mark text as a model writes it (GINSEW)\nThe small model `{MODEL}` continues your opening "
         f"{ANSWERS} times with your key nudging its words, and {ANSWERS} times without. Then both are tested."
     )

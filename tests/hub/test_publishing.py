@@ -3,6 +3,7 @@ import dataclasses
 import io
 import json
 import re
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -15,7 +16,7 @@ from loopback import serving
 
 from hf_guard import detect_training_set, load_result
 from hf_guard.hub.cards import with_result
-from hf_guard.hub.spaces import wheel
+from hf_guard.hub.spaces import plan, wheel
 from hf_guard.report.contents import pages_of
 
 CARD = "---\nlicense: mit  # keep this\ntags: [a, b]\n---\n\n# My model\n\nSome words.\n"
@@ -119,6 +120,16 @@ def test_a_card_keeps_the_rest_and_replaces_its_own_section(card):
     assert with_result(second, result) == first
     metadata = ModelCard(second).data["hf_guard"]
     assert (metadata["memorization"]["exposure"], metadata["min_k_prob"]["alpha"]) == (7.25, 0.05)
+
+
+def test_the_published_manual_installs_the_published_wheel(tmp_path):
+    for name, content in plan("me", ["hf-guard"])["me/hf-guard"].items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    pytest.importorskip("starlette")
+    manual = runpy.run_path(str(tmp_path / "manual.py"))
+    assert f'/spaces/me/hf-guard/resolve/main/{wheel()[0]}"' in manual["how_to_install"]()
+    assert all(path.is_relative_to(tmp_path / "_manual") for path in manual["FILES"].values())
 
 
 def test_no_text_and_no_file_name_reaches_a_card():
