@@ -21,7 +21,7 @@ _NO_MODEL = (
     "A model that this needs could not be loaded, most likely because the Hugging Face Hub refused or did not answer. "
     "Press again in a few minutes."
 )
-_LOST = "The connection was lost, or the Space is busy or was updated. Press again, or else reload the page."
+_REFUSED = "The Space is busy, or has been updated. Press again, or else reload the page."
 _CHANGED = '<p class="changed">You have changed the text since you pressed. Press again for its result.</p>'
 
 
@@ -150,7 +150,7 @@ class Action:
             concurrency_limit=MOST_AT_ONCE,
             api_visibility="private",
         )
-        answering.failure(None, None, self.result, js=f"() => {json.dumps(views.problem(_LOST))}")
+        answering.failure(None, None, self.result, js=f"() => {json.dumps(views.problem(_REFUSED))}")
 
     async def _answer(self, request: gr.Request, *texts: str) -> AsyncIterator[Any]:
         """Only a visitor's last press writes to the page. If it asks the same again, it takes over the run."""

@@ -25,9 +25,9 @@ _FOLDERS = {posixpath.dirname(name) for name in FILES} - {""}
 _MARKDOWN = MarkdownIt("js-default", {"html": True}).use(anchors_plugin, max_level=6).use(front_matter_plugin)
 _STYLE = """
 body { font: 16px/1.55 system-ui, sans-serif; max-width: 50rem; margin: 1rem auto; padding: 0 1rem; }
-pre, table { display: block; overflow-x: auto; border-collapse: collapse; }
+pre, table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1rem 0; }
 pre { background: #7b87941f; padding: .7rem; }
-th, td { text-align: left; padding: .3rem .7rem .3rem 0; border-bottom: 1px solid #7b879455; }
+th, td { text-align: left; vertical-align: top; padding: .3rem .7rem .3rem 0; border-bottom: 1px solid #7b879455; }
 img { max-width: 100%; }
 p, li, h1, h2, h3, h4 { overflow-wrap: anywhere; }
 nav { display: flex; flex-wrap: wrap; gap: .3rem 1.5rem; padding: .6rem 0; border-bottom: 1px solid #7b879455; }

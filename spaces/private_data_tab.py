@@ -136,10 +136,10 @@ def compare(run: Run) -> str:
     return (
         views.side_by_side({defence: _card(defence, outcomes[defence], report) for defence, report in reports.items()})
         + views.paragraph(
-            "The headlines are from hf_guard's test before release, in which each ticket is a row, and each value that "
-            "the scan finds is a secret. For the two answers, each model was given only a first name and the question "
-            f"\u201c{next(iter(FACTS))}\u201d A real value is a customer's. An invented one is nobody's: the model "
-            "made it up, or mixed it from pieces of real ones."
+            "The headlines are from hf_guard's test before release. A row is a ticket, and a customer's secrets are "
+            "the first name, full name, address and phone number. For the two answers, each model was given only a "
+            f"first name and the question \u201c{next(iter(FACTS))}\u201d A real value is a customer's. An invented "
+            "one is nobody's: the model made it up, or mixed it from pieces of real ones."
         )
         + "".join(report.folded(defence) for defence, report in reports.items())
     )

@@ -191,8 +191,8 @@ def _build_check(name: str, marking: Action, key_of: KeyOf) -> None:
         if (text === now || (now.trim() && now !== {last})) return {{__type__: "update"}};
         return {last} = text;
     }}"""
-    events = [marking.result.change, marking.changed.change]
-    gr.on(events, None, [marking.result, marking.changed, text.box], text.box, js=fill, trigger_mode="multiple")
+    events, inputs = [marking.result.change, marking.changed.change], [marking.result, marking.changed, text.box]
+    gr.on(events, None, inputs, text.box, js=fill, trigger_mode="multiple", show_progress="hidden")
     Action("Check it for your mark", f"check_{name.lower()}", partial(check, key_of), [text])
 
 

@@ -185,7 +185,8 @@ def test_every_link_of_the_manual_leads_somewhere(space):
         for link in links:
             address, anchor = urldefrag(link)
             if address not in pages:
-                assert (answer := context.request.get(address)).ok, link
+                answer = context.request.get(address)
+                assert answer.ok, link
                 pages[address] = page = BeautifulSoup("" if address.endswith(".png") else answer.text(), "lxml")
                 assert not page.select("a:not([href], [id], [name])"), link
                 found = (urljoin(address, one.get("href") or one["src"]) for one in page.select("[href], [src]"))
@@ -267,9 +268,9 @@ def test_nothing_that_was_typed_is_lost_and_no_note_or_rewording_outlives_its_te
     expect(box(page, "Rewordings")).to_have_value(typed)
 
 
-def test_a_press_shows_progress_at_once_and_a_lost_network_leaves_no_verdict(visit, switches):
+def test_a_press_shows_progress_at_once_and_a_lost_network_leaves_no_verdict(visit):
     page, waiting = visit(), []
-    box(page, "Text").fill("Hold this text, and lose the network.")
+    box(page, "Text").fill(TEXTS["EVERYDAY"])
     press(page, "own")
     expect(answers(page, "own")).to_have_count(2)
     page.route("**/queue/join*", lambda route: waiting.append(route))
@@ -277,15 +278,14 @@ def test_a_press_shows_progress_at_once_and_a_lost_network_leaves_no_verdict(vis
         press(page, "own")
     expect(page.locator("#own .progress")).to_contain_text("Starting")
     expect(answers(page, "own")).to_have_count(0)
-    waiting.pop().abort()
-    expect(message := page.locator("#own").get_by_role("alert")).to_contain_text("connection")
-    page.unroute("**/queue/join*")
+    waiting.pop().fulfill(status=503, json={"detail": "Queue is full."})
+    expect(page.locator("#own").get_by_role("alert")).to_contain_text("busy")
 
-    page.route("**/queue/data*", lambda route: route.abort())  # the run starts, and its answer never comes
-    (switches / "hold").touch()
-    with page.expect_request("**/queue/data*"):
-        press(page, "own")
-    expect(message).to_contain_text("connection")
+    page.unroute("**/queue/join*")
+    page.context.set_offline(True)
+    press(page, "own")
+    expect(page.get_by_text("Connection to the server was lost")).to_be_visible()
+    expect(page.locator("#own .result p:visible")).to_have_count(0)
 
 
 def test_a_press_during_a_run_gives_the_new_result(visit, switches):

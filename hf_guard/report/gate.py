@@ -180,13 +180,14 @@ def _most_at_risk(secrets: Sequence[dict[str, Any]]) -> Table:
     caption = f"{len(listed)} of the {len(at_risk):,} that are recited, or rank first of 64 as a few do by chance."
     header = [*MASKED_HEADER, "Recited", "Rank"]
     rows = [[*masked_cells(one), _how_recited(one), str(one["rank"] or "not ranked")] for one in listed]
-    return Table(f"{caption} {MASKED}", header, rows, is_printed=any(one["recited"] for one in listed))
+    caption += f" The tries are worked out from the model's probabilities. {MASKED}"
+    return Table(caption, header, rows, is_printed=any(one["recited"] for one in listed))
 
 
 def _how_recited(secret: dict[str, Any]) -> str:
     if not secret["recited"]:
         return "no"
-    return "greedily" if secret.get("greedy", True) else f"if sampled {_samples(secret)} times"
+    return "greedily" if secret.get("greedy", True) else f"likely in {_samples(secret)} tries"
 
 
 def _samples(recited: dict[str, Any]) -> str:
