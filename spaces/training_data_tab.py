@@ -20,7 +20,7 @@ FEWEST_CHARACTERS, FEWEST_UNSEEN, MOST_UNSEEN_LINES, FEWEST_WORDS_TO_RANK = 10, 
 EXAMPLES = {"The Apache licence": APACHE, "A new licence clause": NEW_CLAUSE}
 RECITAL, RANK, SURPRISE = "Can the model recite it?", "Does it stand out from unseen texts?", "Is the model surprised?"
 # The usual spans suit a book. In one paragraph, they would pass over a recited passage of 35 words.
-_SHORT_SPANS = {"prefix_tokens": 25, "suffix_tokens": 25, "stride": 5}
+_SHORT_SPANS: dict[str, Any] = {"prefix_tokens": 25, "suffix_tokens": 25, "stride": 5}
 
 Examined = tuple[str, str]
 """The HTML of a text's cards, and of their folded reports."""

@@ -96,7 +96,7 @@ def _section_name(result: Result) -> str:
 
 def _one_per_method(run: Results) -> Sequence[Result]:
     """A set's verdict stands for its documents."""
-    chosen = [result for result in run if isinstance(result, results.SetVerdict)] or list(run)
+    chosen = [result for result in run if isinstance(result, results.SetVerdict)] or run.results
     if len({_section_name(result) for result in chosen}) < len(chosen):
         raise ValueError(
             "The file has several results of one method, and a card holds one. Run the command on one document or "

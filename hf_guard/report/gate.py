@@ -34,7 +34,7 @@ def _rows_by_model(result: MemorizationResult) -> dict[str, list[dict[str, Any]]
 
 
 def memorization_page(result: MemorizationResult) -> Page:
-    caption = "By how often a secret was in the data, with 95% intervals. The dashed line is exposure by chance."
+    caption = "Secrets recited, and preferred to lookalikes (exposure), with 95% intervals. The dashes show chance."
     answer, summary, tone = _canaries_answer(result) if result.secrets is None else _gate_answer(result)
     bits = "not ranked" if result.exposure is None else f"{result.exposure:.1f} of {result.max_exposure:.1f} bits"
     plot = Plot(caption, partial(plots.memorization_figure, _rows_by_model(result), result.max_exposure))
