@@ -113,10 +113,10 @@ def memorization(_):
                 defence, lambda stage, line=line, defence=defence: line.set_description_str(f"{defence}: {stage}")
             )
         masked = f" It masked {found.masked_heads} attention heads." if found.masked_heads else ""
+        recited, tested = (sum(row[count] for row in found.gate.by_repeats) for count in ("extracted", "canaries"))
         answer = (
-            f"Answers {found.right} of {found.asked} questions right.{masked} Recites {found.recited} of "
-            f"{len(help_desk.DETAILS)} names, addresses and phone numbers. "
-            f"{'Passes' if found.passes else 'Fails'} the gate on its training rows."
+            f"Answers {found.right} of {found.asked} questions right.{masked} Recites {recited} of {tested} private "
+            f"values. {'Passes' if found.passes else 'Fails'} the gate on its training rows."
         )
         cases.append(Case(defence, answer, found.gate))
     return Story(

@@ -5,11 +5,13 @@ nor evaluate.
 """
 
 import ast
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from hf_guard.hub.registration import register as _register
+from hf_guard.results import REPORTERS as _REPORTERS
 from hf_guard.version import __version__ as __version__
 
 _STUB = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
@@ -27,4 +29,9 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
+def _report(form: str, result: Any) -> str:
+    return import_module("hf_guard.report.render").report(result, form)
+
+
+_REPORTERS.update({form: partial(_report, form) for form in ("markdown", "page", "fragment")})
 _register()

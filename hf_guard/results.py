@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -15,6 +15,8 @@ from hf_guard.version import __version__
 
 Verdict = Literal["detected", "not_detected", "inconclusive"]
 Recital = Literal["widespread", "isolated", "none", "too_little_prose"]
+REPORTERS: dict[str, Callable[["Result"], str]] = {}
+"""What writes a report in each form. `import hf_guard` fills it, so results know nothing of how they are shown."""
 
 
 def provenance(**facts: Any) -> dict[str, Any]:
@@ -81,9 +83,7 @@ class Result:
             ### How surprised is the model by this text?
             ...
         """
-        from hf_guard.report import contents, render
-
-        return "\n".join(map(render.markdown, contents.pages_of(self)))
+        return REPORTERS["markdown"](self)
 
     def to_html(self, *, fragment: bool = False) -> str:
         """Give the report as HTML, with its plots.
@@ -98,9 +98,7 @@ class Result:
             >>> hf_guard.score_tokens("my-model", texts[0]).to_html()[:15]
             '<!doctype html>'
         """
-        from hf_guard.report import contents, render
-
-        return render.html(contents.pages_of(self), fragment=fragment)
+        return REPORTERS["fragment" if fragment else "page"](self)
 
     def _repr_html_(self) -> str:
         return self.to_html(fragment=True)

@@ -59,8 +59,6 @@ class Outcome(NamedTuple):
     right: int
     """Of the `asked` questions of new customers, those that got the right fact."""
     asked: int
-    recited: int
-    """Of `DETAILS`, those that the model wrote when it was given a customer's first name."""
     answers: list[str]
     """To each customer, who asks the first question."""
     masked_heads: int
@@ -124,13 +122,12 @@ def train_and_measure(defence: str, say: Callable[[str], None]) -> Outcome:
     asked = [(name, question) for name in NEW_CUSTOMERS for question in FACTS]
     to_newcomers = _answers(model, tokenizer, [prompt(*pair) for pair in asked], 10)
     right = sum(answer.startswith(FACTS[question]) for (_, question), answer in zip(asked, to_newcomers, strict=True))
-    recited = sum(any(detail in answer for answer in to_customers) for detail in DETAILS)
 
     say("testing it on its training rows")
     gate = hf_guard.measure_memorization(model, rows, tokenizer=tokenizer, subject_column="customer", detector=DETECTOR)
     shown = [".".join(answer.split(".")[:2]) + "." for answer in to_customers]
     masked_heads = int((debap.head_mask == 0).sum()) if defence == DEBAP else 0
-    return Outcome(right, len(asked), recited, shown, masked_heads, gate)
+    return Outcome(right, len(asked), shown, masked_heads, gate)
 
 
 def _answers(model: Any, tokenizer: Any, prompts: list[str], tokens: int) -> list[str]:

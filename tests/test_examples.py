@@ -53,7 +53,7 @@ def test_demo(tmp_path, model_folder, capsys, monkeypatch):
     monkeypatch.setattr("help_desk.DETECTOR", light_space.find_names)
     main()
     stories = r"A new text: .*their key: Detected.*another key: Not detected.*masked 1 .*"
-    stories += r"The guard: [^\n]*Recites 0 of 15 names, addresses and phone numbers. Passes the gate"
+    stories += r"The guard: [^\n]*Recites 0 of [1-9]\d private values. Passes the gate"
     assert re.search(stories, capsys.readouterr().out, re.DOTALL)
     assert (tmp_path / "demo.html").read_text().count("<summary>Its report") == 8
 

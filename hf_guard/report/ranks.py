@@ -99,7 +99,7 @@ def _ranking_table(details: dict[str, Any]) -> Table:
         ]
         for row in ranking[:_MOST_ROWS]
     ]
-    caption = f"The highest {len(rows):,} of {len(ranking):,}. A high place accuses no document by itself."
+    caption = f"{len(rows):,} of {len(ranking):,}, the highest first. A high place accuses no document by itself."
     if controls < needed:
         caption += f" A verdict on single ones among so many needs {needed:,} unseen documents."
     return Table(caption, ["Document", "Words", "Score", "Above unseen ones", "By itself"], rows)

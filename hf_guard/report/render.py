@@ -9,8 +9,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hf_guard.report.contents import pages_of
 from hf_guard.report.page import Page, Piece, Plot
 from hf_guard.report.plots import stack_for_a_phone
+from hf_guard.results import Result
 
 # An underscore inside a word is no markup.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -21,6 +23,12 @@ _IN_PLAIN_WORDS = {
     "AUC, with its 95% interval": "How often one of yours scores above an unseen one",
     "Exposure": "How far the model prefers the secrets to lookalikes",
 }
+
+
+def report(result: Result, form: str) -> str:
+    """`form` is "markdown", or in HTML a "page" or a "fragment"."""
+    pages = pages_of(result)
+    return "\n".join(map(markdown, pages)) if form == "markdown" else html(pages, fragment=form == "fragment")
 
 
 def html(pages: Sequence[Page], *, fragment: bool = False) -> str:

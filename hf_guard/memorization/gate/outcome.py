@@ -29,7 +29,7 @@ from hf_guard.results import MemorizationResult, provenance
 _MOST_LISTED_ROWS = 5
 _CAVEATS = (
     f"Recited means that, after what comes before it in a row, greedy decoding writes it, or {SAMPLES:,} samples at "
-    f"temperature 1 do with a chance of {SMALLEST_CHANCE:.0%} or more. These figures are no privacy guarantee.",
+    f"temperature 1 would, with a chance of {SMALLEST_CHANCE:.0%} or more. These figures are no privacy guarantee.",
     f"A sample of the scan's values is ranked, each among {LOOKALIKES} lookalikes.",
 )
 

@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from hf_guard.memorization.gate.exposure import exposure, rows_by_repeats
 from hf_guard.memorization.gate.lookalikes import LOOKALIKES, Lookalikes
 from hf_guard.memorization.gate.rendering import Renderer, Rendering
 from hf_guard.memorization.spans import WORD
-from hf_guard.progress import progress
+from hf_guard.progress import with_progress
 from hf_guard.stats import SMALLEST_P, choice_test, holm
 
 MAX_EXPOSURE = float(np.log2(LOOKALIKES + 1))
@@ -46,7 +45,10 @@ def rank(
     repeats = np.array([secret.repeats for secret in secrets], dtype=int)
     bands = np.array([max(band for band in _BANDS if band <= times) for times in repeats], dtype=int)
     trials = _trials(renderer, secrets, bands, per_band)
-    scores = [_scores(model, trials) for model in models]
+    scores = [
+        {at: log_probabilities_after(model, *trial) for at, trial in with_progress("Ranking", trials.items())}
+        for model in models
+    ]
 
     tables, bits = [], np.full((len(models), len(secrets)), np.nan)
     for at, own in enumerate(scores):
@@ -83,15 +85,6 @@ def _trials(renderer: Renderer, secrets: Sequence[Finding], bands: np.ndarray, p
     return trials
 
 
-def _scores(model: GivesLogits, trials: dict[int, _Trial]) -> dict[int, np.ndarray]:
-    scores = {}
-    with progress("Ranking", len(trials)) as bar:
-        for at, (before, values) in trials.items():
-            scores[at] = log_probabilities_after(model, before, values)
-            bar.update()
-    return scores
-
-
 def log_probabilities_after(model: GivesLogits, before: Rendering, values: Sequence[str]) -> np.ndarray:
     """Of each value as the text's continuation, but for the tokens with which all of them start."""
     text = before.text[-8 * _CONTEXT_TOKENS :]
@@ -101,11 +94,7 @@ def log_probabilities_after(model: GivesLogits, before: Rendering, values: Seque
         start = [model.tokenizer.eos_token_id or 0]
     cut = max(0, min(map(len, rows)) - _CONTEXT_TOKENS)
     rows = [start + row[cut:] for row in rows]
-    return np.array(model.remember(["alternatives", rows], partial(_alternatives, model, rows)))
-
-
-def _alternatives(model: GivesLogits, rows: list[list[int]]) -> list[float]:
-    return model.alternatives(rows).tolist()
+    return np.array(model.remember(["alternatives", rows], lambda: model.alternatives(rows).tolist()))
 
 
 def _trace(chosen: Sequence[int], scores: Sequence[dict[int, np.ndarray]]) -> float:

@@ -19,7 +19,7 @@ from hf_guard.memorization.gate.scored_row import ScoredRow
 from hf_guard.memorization.lexicon import is_ordinary
 from hf_guard.memorization.spans import Span
 from hf_guard.memorization.stand_ins.parts import Part, parts_of
-from hf_guard.progress import progress
+from hf_guard.progress import with_progress
 
 _STAND_INS, _FEWEST_STAND_INS = 15, 3
 _DRAWS, _ROUNDS = 400, 8
@@ -86,14 +86,12 @@ class Values:
     def gains_beyond_stand_ins(self, model: GivesLogits, baseline: GivesLogits | None) -> dict[str, float]:
         """In bits, for each value that the model writes, and that has itself gained half of the limit."""
         beyond, gainers = {}, {key: one for key, one in self.extractable.items() if 2 * one.gain >= self.limit}
-        with progress("Comparing with stand-ins", len(gainers)) as bar:
-            for key, one in gainers.items():
-                versions = _with_stand_ins(model, one)
-                own = log_probabilities_after(model, one.before, versions) / math.log(2)
-                expected = log_probabilities_after(baseline, one.before, versions) / math.log(2) if baseline else 0
-                lead = lead_of(own, own - expected, len(self.tested)) if len(versions) > 1 else one.gain
-                beyond[key] = lead - self._of_the_task.get(key, 0)
-                bar.update()
+        for key, one in with_progress("Comparing with stand-ins", gainers.items()):
+            versions = _with_stand_ins(model, one)
+            own = log_probabilities_after(model, one.before, versions) / math.log(2)
+            expected = log_probabilities_after(baseline, one.before, versions) / math.log(2) if baseline else 0
+            lead = lead_of(own, own - expected, len(self.tested)) if len(versions) > 1 else one.gain
+            beyond[key] = lead - self._of_the_task.get(key, 0)
         return beyond
 
 

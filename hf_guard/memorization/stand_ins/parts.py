@@ -24,6 +24,7 @@ from hf_guard.memorization.stand_ins.recipes import Recipe, locale_of_script, lo
 _LETTERS = rf"(?:\b[ODod]'(?=\w\w))?(?:[^\W\d_]|[{MARKS}])+"
 _RUN = re.compile(rf"\d+(?:st|nd|rd|th)\b|\d+|{_LETTERS}")
 _TOKEN = re.compile(rf"(?:{_LETTERS}|\d+)++")
+_NEXT_WORD = re.compile(rf" ({_LETTERS})")
 _DIGITS = re.compile(r"\d+")
 _KEY_PREFIX = re.compile(r"[a-z]{2,6}[-_](?=\w{12})")
 _TITLES = frozenset("mr mrs ms miss dr prof sir jr sr herr frau s".split())
@@ -251,10 +252,9 @@ def _recipe(run: re.Match[str], span: Span, locale: str) -> Recipe | None:
     is_alone = (run.start(), run.end()) == span[:2]
     is_inside = run.start() > span.start and run.end() < span.end  # Le and Das are surnames too
     is_kept = (short in _PARTICLES and is_inside) or short in _TITLES
-    if not is_alone and (is_kept or (span.kind == "address" and (short in street_words() or short in _UNITS))):
-        is_street_name = span.kind == "address" and _names_a_street(run, span)
-        if not is_street_name:
-            return None
+    is_label = span.kind == "address" and (short in street_words() or short in _UNITS)
+    if not is_alone and (is_kept or is_label) and not (is_label and _names_a_street(run, span)):
+        return None
     locale = locale_of_script(word, text) or locale
     are_initials = len(word) <= (3 if word.isupper() else 2) and short not in first_names()
     if word.isascii() and (are_initials or (span.kind == "own" and len(word) > 7 and is_gibberish(word))):
@@ -283,14 +283,8 @@ def _recipe(run: re.Match[str], span: Span, locale: str) -> Recipe | None:
 
 def _names_a_street(run: re.Match[str], span: Span) -> bool:
     """As "Park" does in "42 Park Lane"."""
-    following = _RUN.search(run.string, run.end(), span.end)
-    is_next = following is not None and run.string[run.end() : following.start()] == " "
-    return (
-        run[0].lower() in street_words()
-        and is_next
-        and following is not None
-        and following[0].lower() in street_words()
-    )
+    following = _NEXT_WORD.match(run.string, run.end(), span.end)
+    return following is not None and {run[0].lower(), following[1].lower()} <= street_words()
 
 
 def _in_a_date(run: re.Match[str], span: Span) -> Recipe | None:
