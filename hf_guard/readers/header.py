@@ -10,7 +10,7 @@ from hf_guard.readers.records import Piece
 
 TITLE_ROWS = 20
 _TOTAL = re.compile(r"(?i)(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|\u5408\u8ba1):?")
-_FIGURE = re.compile(r"[-+(]?[$\u00a3\u20ac]?\d[\d.,\s]*(?:[eE][-+]?\d+)?[%)\u20ac]?")
+_is_figure = re.compile(r"\s*[-+(]?[$\u00a3\u20ac]?\d[\d.,\s]*+(?:[eE][-+]?\d+)?[%)\u20ac]?\s*").fullmatch
 _UNIT = re.compile(r"\(.{1,20}\)|\[.{1,20}\]|[^\d\s]{1,12}")
 _NO_UNIT = re.compile(r"(?i)[-\u2013\u2014]?|units?:?")
 
@@ -34,20 +34,16 @@ def find_header(rows: Sequence[Sequence[str]], columns: Sequence[str]) -> int:
     filled = {at: cells for at, cells in enumerate(rows) if _width(cells)}
     for at, cells in filled.items():
         below = next(filter(_width, rows[at + 1 :]), ())
-        # A title is narrower than the header, or a blank line sets it apart, or the figures start below the header.
+        # A title is narrower than the header, or a blank line sets it apart, or it is wider than rows with figures.
         as_wide = sum(_width(above) >= _width(cells) for above in takewhile(_width, reversed(rows[:at])))
         heads_figures = any(map(_is_figure, below)) and not any(map(_is_figure, cells))
-        is_data = as_wide > 1 or (as_wide == 1 and not heads_figures)
+        is_data = as_wide > 1 or (as_wide == 1 and not (heads_figures and len(rows[at - 1]) > len(below)))
         is_title = _width(cells) == 1 < _width(below) and is_named(below, columns)
         if is_named(cells, columns) and not is_data and not is_title:
             return at
     usual = mode([*map(_width, reversed(filled.values()))] or [0])
     full = (at for at, cells in filled.items() if len(cells) >= usual and 2 * _width(cells) >= usual)
     return next((at for at in full if usual == 1 or _width(rows[at][1:])), 0)
-
-
-def _is_figure(cell: str) -> bool:
-    return bool(_FIGURE.fullmatch(cell.strip()))
 
 
 def _width(cells: Sequence[str]) -> int:

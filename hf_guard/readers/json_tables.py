@@ -49,7 +49,8 @@ def open_json(path: Path, columns: Sequence[str]) -> Records:
         return rewritten(text, whole, layout.rebuild([None if item is None else next(new) for item in layout.items]))
 
     pieces = [Piece(text) if one is None else Piece(text, records, partial(rewrite, text)) for text, one in stretches]
-    return Records(str(path), len(records), lambda: pieces, "json", layout.has_header)
+    kind = "jsonl" if format_of(path) == "jsonl" and layout.items == [whole] else "json"  # a shard of one row, or none
+    return Records(str(path), len(records), lambda: pieces, kind, layout.has_header)
 
 
 def _record(number: int, item: Any, path: Path) -> Record:

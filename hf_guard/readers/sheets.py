@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby, islice, tee
+from itertools import accumulate, chain, groupby, islice, takewhile, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from hf_guard.readers.records import Piece, Record, Records, piece_of_line
 
 FORMULA = re.compile(r"'*(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@])")
 """The start of a cell that a spreadsheet would run, after any apostrophes that keep it from doing so."""
-_SAMPLE_LINES, _SAMPLE_WIDTH = 100, 100_000  # in which the header is looked for
+_SAMPLE = 100_000  # characters, in which the header is looked for
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 logger = get_logger(__name__)
 
@@ -27,7 +27,7 @@ class _Layout(NamedTuple):
     """The top of a file under one separator."""
 
     fit: tuple[int, ...]
-    """Highest for a header with a known name, and then for the first and widest that most rows agree with."""
+    """Highest for a header with a known name, then for one that most rows agree with, then the first and widest."""
     separator: str
     header: list[str]
     start: int
@@ -40,7 +40,8 @@ class _Layout(NamedTuple):
 def open_delimited(path: Path, columns: Sequence[str]) -> Records:
     """`columns` help to find the header and the separator."""
     csv.field_size_limit(MAX_CHARACTERS)
-    if not (sample := [line[:_SAMPLE_WIDTH] for line in islice(lines_of(path), _SAMPLE_LINES)]):
+    starts = takewhile(lambda start: start <= _SAMPLE, accumulate(map(len, lines_of(path)), initial=0))
+    if not (sample := [line[:_SAMPLE] for line, _ in zip(lines_of(path), starts, strict=False)]):
         raise ValueError(f"{path} has no rows.")
     separators = "\t,;|" if format_of(path) == "tsv" else ",;\t|"
     layout = max((_layout(sample, separator, columns) for separator in separators), key=lambda layout: layout.fit)
@@ -67,9 +68,10 @@ def _layout(sample: list[str], separator: str, columns: Sequence[str]) -> _Layou
     at = find_header(rows, columns)
     header, start, end = rows[at], ends[at - 1] if at else 0, ends[at]
     named, widths = is_named(header, columns), [len(cells) for cells in rows[at:] if cells]
-    is_grid = len(header) > 1 and (named or 2 * widths.count(len(header)) > len(widths))
+    agree = 2 * widths.count(len(header)) > len(widths)
     is_spaced = separator != "\t" and f"{separator} " in sample[start]
-    return _Layout((named, -at, len(header)) if is_grid else (named,), separator, header, start, end, is_spaced)
+    fit = (named, agree, -at, len(header)) if len(header) > 1 and (named or agree) else (named,)
+    return _Layout(fit, separator, header, start, end, is_spaced)
 
 
 def _rows(lines: Iterator[str], layout: _Layout, header: Header, is_regular: bool, path: Path) -> Iterator[Piece]:

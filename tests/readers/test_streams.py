@@ -213,3 +213,24 @@ def test_a_table_is_read_and_copied_without_being_held(tmp_path, ending):
         assert tracemalloc.get_traced_memory()[1] < 4_000_000  # a third of its text
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("text", "first_cells"),
+    [
+        ("body,type,rating\nCall me,question,\nIt broke,complaint,4\nFine,praise,5\n", ["Call me", "It broke", "Fine"]),
+        ("Chapter 3, text\nid;text;label\n1;Why not;1\n2;How so;0\n", ["1", "2"]),
+        ('body;id\n"' + "a line, here\n" * 150 + '";1\n"b";2\n', ["a line, here\n" * 150, "b"]),
+    ],
+    ids=["a usual name as a cell", "a title with another separator", "a long first cell"],
+)
+def test_the_header_and_the_separator_are_those_of_the_rows(tmp_path, text, first_cells):
+    (path := tmp_path / "rows.csv").write_text(text)
+    assert [next(iter(row.values())) for row in streamed(path)] == first_cells
+
+
+@pytest.mark.parametrize("shard", ["", '{"text":"c","p":2.50}\n'])
+def test_a_shard_of_one_row_or_none_leaves_its_folder_json_lines(tmp_path, shard):
+    (tmp_path / "a.jsonl").write_text('{"text":"a","p":1.10}\n{"text":"b","p":1e3}\n')
+    (tmp_path / "b.jsonl").write_text(shard)
+    assert open_records(tmp_path).format == "jsonl"

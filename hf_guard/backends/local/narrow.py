@@ -44,6 +44,8 @@ class NarrowTensor(Tensor):
         if func in (aten.mm.default, aten.addmm.default) and isinstance(args[-1], cls) and not kwargs:
             product = _times(args[-2], args[-1].stored)
             return product.add_(first) if func is aten.addmm.default else product
+        if func is aten.bmm.default and isinstance(args[1], cls) and not args[1].stride(0):  # one matrix for the batch
+            return _times(first.flatten(0, 1), args[1].stored[0]).unflatten(0, first.shape[:2])
         args, kwargs = tree_map_only(cls, lambda tensor: tensor.stored.float(), (args, kwargs))
         return func(*args, **kwargs)
 

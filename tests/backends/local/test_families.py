@@ -127,6 +127,15 @@ def test_a_large_model_stays_narrow_and_computes_as_in_float32(tmp_path, family,
 
 
 @pytest.mark.usefixtures("every_model_is_large")
+def test_generating_for_a_batch_widens_no_whole_matrix(tmp_path):
+    saved("llama", tmp_path, torch.bfloat16)
+    narrow = LocalModel(tmp_path)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        narrow.continue_texts([TEXT[:20]] * 4, 2)
+    assert max(event.cpu_memory_usage for event in profile.events()) < 4 * narrow.model.lm_head.weight.numel()
+
+
+@pytest.mark.usefixtures("every_model_is_large")
 def test_a_layer_that_was_trained_whole_is_not_rounded_to_its_bases_width(tmp_path):
     adapted = tiny.lora(saved("llama", tmp_path / "base", torch.bfloat16), modules_to_save=["lm_head"])
     adapted.get_output_embeddings().modules_to_save["default"].weight.data *= 1.01
