@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from hf_guard.checks import MAX_CHARACTERS
 from hf_guard.files import MAX_FILE_BYTES
-from hf_guard.logs import get_logger
 from hf_guard.readers.archives import format_of, lines_of, open_archive, within_limit
 from hf_guard.readers.header import TITLE_ROWS, Header, find_header, is_named, mark_units_and_totals, plain
 from hf_guard.readers.records import Piece, Record, Records, piece_of_line
@@ -20,7 +19,6 @@ FORMULA = re.compile(r"'*(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@])")
 """The start of a cell that a spreadsheet would run, after any apostrophes that keep it from doing so."""
 _SAMPLE = 100_000  # characters, in which the header is looked for
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-logger = get_logger(__name__)
 
 
 class _Layout(NamedTuple):
@@ -146,7 +144,7 @@ def open_workbook(path: Path, columns: Sequence[str]) -> list[Records]:
     wanted = set(map(plain, columns))
     read = [title for title, at in headers.items() if wanted & set(map(plain, sheets[title][at]))] or list(headers)
     if skipped := [title for title in headers if title not in read]:
-        logger.warning("Skipping the sheets %s of %s, which have no column %r.", skipped, path, columns[0])
+        warnings.warn(f"Skipping the sheets {skipped} of {path}, which have no column {columns[0]!r}.", stacklevel=2)
     sources = {title: f"{path} (sheet {title!r})" if len(sheets) > 1 else str(path) for title in read}
     return [_sheet(sources[title], sheets[title], headers[title], columns) for title in read]
 

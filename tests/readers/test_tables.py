@@ -71,7 +71,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     assert (header[0], row) == ("'=a", ["'=cmd", "'@x", "-1.5", "-2"])
 
 
-def test_a_workbook_and_a_gzip_file(tmp_path, capsys):
+def test_a_workbook_and_a_gzip_file(tmp_path, recwarn):
     book = openpyxl.Workbook()
     for row in [["My export"], [], ["Text", "label"], [TEXTS[0], 1], [None, None], [TEXTS[1], False]]:
         book.active.append(row)
@@ -84,7 +84,7 @@ def test_a_workbook_and_a_gzip_file(tmp_path, capsys):
     for name in ("a.xlsx", "a.jsonl.gz"):
         table = read_table(tmp_path / name, "text")
         assert (table.texts("text"), table.labels("label")) == (TEXTS, [1, 0, 1])
-    assert "Skipping the sheets ['Notes']" in capsys.readouterr().err
+    assert "Skipping the sheets ['Notes']" in str([str(warning.message) for warning in recwarn])
 
 
 def test_plain_tsv_has_a_row_on_each_line(tmp_path):
