@@ -17,7 +17,7 @@ from pathlib import Path
 from common import parser, saved
 
 from hf_guard.files import digest
-from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.choices import Choices
 from hf_guard.memorization.scanner import Scanner
 
 LABELS, TEXTS = Path(__file__).with_name("harmless_labels.json"), 1000
@@ -43,7 +43,7 @@ def texts_of(paths, corpus, *, tuning=False):
 
 def protected(texts):
     """For each text, its protected values and passages, each with its kind."""
-    scanner = Scanner(texts, policy_from())
+    scanner = Scanner(texts, Choices().policy())
 
     def listed(_, row, decided):
         return [(span.of(row.text), span.kind) for span in [*decided.values, *decided.passages]]

@@ -19,7 +19,7 @@ from common import parser, saved
 
 from hf_guard.backends.cache import Cache
 from hf_guard.files import DEFAULT_CACHE_DIR
-from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.choices import Choices
 from hf_guard.memorization.detect.labels import spans_of
 from hf_guard.memorization.detect.tagger import Tagger
 from hf_guard.memorization.scanner import Scanner
@@ -78,7 +78,7 @@ def rows_of(folders, corpus, part="test"):
 
 def with_the_scan(detector, texts):
     """Each text's protected values, as spans of the text as it was given."""
-    scanner = Scanner(texts, policy_from(detector=detector))
+    scanner = Scanner(texts, Choices(detector=detector).policy())
 
     def values(_, row, decided):
         return [row.fields[0].decoded.in_source(span)[0] for span in decided.values]

@@ -7,7 +7,7 @@ import tiny
 from transformers import DataCollatorForSeq2Seq, Trainer
 
 from hf_guard import MemorizationGuardCallback, find_secrets
-from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.choices import Choices
 from hf_guard.memorization.clean import Cleaner
 from hf_guard.memorization.review import read_review
 from hf_guard.memorization.scanner import Scanner
@@ -108,7 +108,7 @@ def scan(data, **options):
 
 def cleaned(rows, **options):
     """Each row's clean copy, with none of the conversions of a `Dataset`. A row that is left out is `None`."""
-    scanner = Scanner(rows, policy_from(**{"detector": introductions} | options))
+    scanner = Scanner(rows, Choices(**{"detector": introductions} | options).policy())
     return [content for _, content in Cleaner(scanner).changes(seed=0)]
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from hf_guard.canaries.canaries import Canaries
 from hf_guard.cli import options
 from hf_guard.files import check_writable, kind_of, read_text
-from hf_guard.memorization.defaults import DEFAULT_DETECTOR
+from hf_guard.memorization.defaults import DEFAULT_DETECTOR, detector_named
 from hf_guard.memorization.processes import launched
 from hf_guard.prose import counted
 from hf_guard.readers.copies import check_copy, write_copy
@@ -67,7 +67,7 @@ def scan(
     replace: options.Replace = False,
 ) -> None:
     """Find the private values in training data. The report masks them. Under `accelerate launch` the work is shared."""
-    from hf_guard.memorization.choices import policy_from, with_columns_of, with_lists_of
+    from hf_guard.memorization.choices import Choices, with_columns_of, with_lists_of
     from hf_guard.memorization.collect import warn_of_unmatched
     from hf_guard.memorization.policy_file import PolicyFile
     from hf_guard.memorization.review import save_scan_review
@@ -76,10 +76,10 @@ def scan(
     from hf_guard.memorization.secrets_file import read_findings, write_findings
 
     _check_outputs(output, json, review, replace, [data, also, ignore, policy])
-    file, own = PolicyFile(policy) if policy else None, _entries(also, patterns)
-    chosen = policy_from(
-        file, **_choices(subject_column, columns, own, ignore, ignore_patterns, detector, private_columns)
-    )
+    file = PolicyFile(policy) if policy else None
+    own, allowed = _entries(also, patterns), _entries(ignore, ignore_patterns)
+    choices = Choices(subject_column, own, allowed, detector_named(detector), columns or (), private_columns or ())
+    chosen = choices.policy(file)
     is_update = bool(secrets and secrets.is_file() and kind_of(secrets) == "secrets")
     if secrets and is_update:
         if not replace:
@@ -154,7 +154,7 @@ def clean(
     replace: options.Replace = False,
 ) -> None:
     """Write a copy of training data with made-up stand-ins for its private values, and no rows with a pasted letter."""
-    from hf_guard.memorization.choices import policy_from, with_columns_of
+    from hf_guard.memorization.choices import Choices, with_columns_of
     from hf_guard.memorization.clean import Cleaner
     from hf_guard.memorization.review import check_review_path, save_scan_review
     from hf_guard.memorization.secrets_file import read_findings
@@ -163,11 +163,10 @@ def clean(
     check_writable(output, kind=_CLEAN_COPY, inputs=inputs, replace=replace)
     if review:
         check_review_path(review, inputs)
-    choices = _choices(
-        subject_column, columns, _entries(also, patterns), ignore, ignore_patterns, detector, private_columns
-    )
+    own, allowed = _entries(also, patterns), _entries(ignore, ignore_patterns)
+    choices = Choices(subject_column, own, allowed, detector_named(detector), columns or (), private_columns or ())
     earlier = read_findings(secrets) if secrets else None
-    chosen = policy_from(policy, earlier=earlier, **choices)
+    chosen = choices.policy(policy, earlier)
     chosen = with_columns_of(chosen, earlier.policy) if earlier else chosen
     check_copy(records := _records(data, chosen, split, config), output)
     if (scanner := _shared_scanner(records, chosen)) is None:
@@ -214,16 +213,17 @@ def memorization(
     replace: options.Replace = False,
 ) -> None:
     """Does a saved model recite private text from its training rows? It exits with 3 if so."""
-    from hf_guard.memorization.choices import policy_from
+    from hf_guard.memorization.choices import Choices
     from hf_guard.memorization.secrets import Secrets
 
     _check_outputs(output, json, review, replace, [data, also, ignore, secrets, policy, other_people])
     options.check_models(model, baseline_model, tokenizer)
     if not 0 <= max_extraction_rate < 1:
         raise ValueError(f"--max-extraction-rate is {max_extraction_rate:g}, but is a share below 1: 0.01 for 1%.")
-    choices = _choices(subject_column, columns, _entries(also, patterns), ignore, ignore_patterns, detector)
+    own, allowed = _entries(also, patterns), _entries(ignore, ignore_patterns)
+    choices = Choices(subject_column, own, allowed, detector_named(detector), columns or ())
     if (rows := _saved_values(Path(data))) is None:
-        rows = _records(data, policy_from(policy, **choices), split, config)
+        rows = _records(data, choices.policy(policy), split, config)
     own_scan = Secrets.load(secrets) if secrets else None
 
     from hf_guard.memorization.gate.measure import Gate
@@ -255,26 +255,6 @@ def _entries(file: Path | None, patterns: list[str] | None) -> list[str | re.Pat
 
     lines = [line for line in read_text(file).split("\n") if line.strip()] if file else []
     return [*lines, *compiled(patterns or [])]
-
-
-def _choices(
-    subject_column: str | None,
-    columns: list[str] | None,
-    also: list[str | re.Pattern[str]],
-    ignore: Path | None,
-    ignore_patterns: list[str] | None,
-    detector: str,
-    private_columns: list[str] | None = None,
-) -> dict[str, Any]:
-    """The options as the library takes them."""
-    return {
-        "subject_column": subject_column,
-        "columns": columns or (),
-        "private_columns": private_columns or (),
-        "also": also,
-        "ignore": _entries(ignore, ignore_patterns),
-        "detector": None if detector.lower() == "none" else detector,
-    }
 
 
 def _records(data: str, policy: "Policy", split: str, config: str | None) -> Records:

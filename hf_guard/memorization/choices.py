@@ -1,7 +1,7 @@
 """One policy from all that the user gave: a policy file, an earlier scan, and options."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hf_guard.files import PathLike
 from hf_guard.memorization.defaults import DEFAULT_DETECTOR, DetectorLike
@@ -13,26 +13,27 @@ from hf_guard.memorization.rows import Layout
 from hf_guard.memorization.spans import KINDS, PASSAGE
 
 
-def policy_from(
-    file: PathLike | PolicyFile | None = None,
-    *,
-    earlier: Findings | None = None,
-    columns: Sequence[str] = (),
-    subject_column: str | None = None,
-    also: Entries = (),
-    private_columns: Sequence[str] = (),
-    ignore: Entries = (),
-    detector: DetectorLike = DEFAULT_DETECTOR,
-) -> Policy:
-    """Lists are joined. An option that is given replaces the file's subject column or detector."""
-    file = file if file is None or isinstance(file, PolicyFile) else PolicyFile(file)
-    policy = file.policy() if file else Policy()
-    private_columns = [private_columns] if isinstance(private_columns, str) else private_columns
-    layout = with_columns_of(Policy(Layout(list(columns), subject_column, private_columns)), policy).layout
-    is_default = isinstance(detector, str) and detector == DEFAULT_DETECTOR
-    policy = replace(policy, layout=layout, detector=policy.detector if is_default else detector)
-    policy = with_lists_of(policy, lists(check_entries(also, "also"), check_entries(ignore, "ignore")))
-    return earlier.as_earlier_scan(with_lists_of(policy, earlier.policy)) if earlier else policy
+@dataclass(frozen=True, repr=False)
+class Choices:
+    """The options that the scan, the clean copy, the guard and the gate share, as the user gave them."""
+
+    subject_column: str | None = None
+    also: Entries = ()
+    ignore: Entries = ()
+    detector: DetectorLike = DEFAULT_DETECTOR
+    columns: Sequence[str] = ()
+    private_columns: Sequence[str] = ()
+
+    def policy(self, file: PathLike | PolicyFile | None = None, earlier: Findings | None = None) -> Policy:
+        """Lists are joined. An option that is given replaces the file's subject column or detector."""
+        file = file if file is None or isinstance(file, PolicyFile) else PolicyFile(file)
+        policy = file.policy() if file else Policy()
+        private = [self.private_columns] if isinstance(self.private_columns, str) else self.private_columns
+        layout = with_columns_of(Policy(Layout(list(self.columns), self.subject_column, private)), policy).layout
+        is_default = isinstance(self.detector, str) and self.detector == DEFAULT_DETECTOR
+        policy = replace(policy, layout=layout, detector=policy.detector if is_default else self.detector)
+        policy = with_lists_of(policy, lists(check_entries(self.also, "also"), check_entries(self.ignore, "ignore")))
+        return earlier.as_earlier_scan(with_lists_of(policy, earlier.policy)) if earlier else policy
 
 
 def lists(also: Entries, ignore: Entries) -> Policy:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hf_guard.memorization.decisions import Decided
 from hf_guard.memorization.decoding import edited
+from hf_guard.memorization.defaults import NO_DETECTOR
 from hf_guard.memorization.detect.lists import Entries
 from hf_guard.memorization.findings import Finding, Findings, as_json, without_values
 from hf_guard.memorization.policy import DECISIONS, Policy
@@ -16,7 +17,6 @@ from hf_guard.memorization.stand_ins.parts import edits_for
 from hf_guard.readers.streams import Record
 from hf_guard.results import provenance
 
-PATTERNS_ALONE = "none"
 _MOST_EXAMPLES, _LONGEST_EXAMPLE = 20, 2000  # rows, and characters
 _MOST_PHRASES = 20_000  # which are not protected, and of which each row may have another
 _TOO_MANY_PHRASES = f"Of the repeated phrases and allowed passages, only the first {_MOST_PHRASES:,} are listed."
@@ -108,7 +108,7 @@ class Collector:
         facts = provenance(
             rows=self._rows,
             subject_column=self._policy.layout.subject_column,
-            detector=self._detector_name or PATTERNS_ALONE,
+            detector=self._detector_name or NO_DETECTOR,
         )
         caveats = (_CANNOT_FIND, _TOO_MANY_PHRASES) if self._phrases >= _MOST_PHRASES else (_CANNOT_FIND,)
         policy = replace(self._policy, earlier_values={}, earlier_runs={})

@@ -11,7 +11,7 @@ from typing import Any
 import tomlkit
 
 from hf_guard.files import PathLike, check_version, digest, envelope, read_text, write_text
-from hf_guard.memorization.defaults import DEFAULT_DETECTOR
+from hf_guard.memorization.defaults import DEFAULT_DETECTOR, NO_DETECTOR, detector_named
 from hf_guard.memorization.detect.lists import Matcher, compiled, patterns_of, strings_of
 from hf_guard.memorization.findings import Findings, without_values
 from hf_guard.memorization.policy import MIN_SUBJECTS, Policy
@@ -20,7 +20,6 @@ from hf_guard.memorization.secrets_file import read_findings, write_findings
 from hf_guard.memorization.spans import KINDS, PASSAGE, Span, folded, without_overlaps
 from hf_guard.results import provenance
 
-NO_DETECTOR = "none"
 _PRIVATE_FOLDER = "hf_guard-private"
 _DEFAULTS: dict[str, Any] = {
     "subject_column": "",
@@ -93,7 +92,7 @@ class PolicyFile:
     def policy(self) -> Policy:
         return Policy(
             Layout((), self["subject_column"] or None, self["private_columns"]),
-            None if self["detector"].lower() == NO_DETECTOR else self["detector"],
+            detector_named(self["detector"]),
             [*self._listed_values(), *compiled(self["patterns"])],
             [*self["allowed"], *compiled(self["allowed_patterns"])],
             frozenset(self["allowed_kinds"]),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hf_guard.files import PathLike
-from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.choices import Choices
 from hf_guard.memorization.collect import Collector, warn_of_unmatched
 from hf_guard.memorization.defaults import DEFAULT_DETECTOR, DetectorLike
 from hf_guard.memorization.detect.lists import Entries, check_entries
@@ -47,24 +47,15 @@ def find_secrets(
         ['jane.miller@example.org', 'CASE-4821']
     """
     also = check_entries(also, "also")
-    chosen = policy_from(
-        policy,
-        subject_column=subject_column,
-        also=also,
-        private_columns=private_columns,
-        ignore=ignore,
-        detector=detector,
-    )
+    chosen = Choices(subject_column, also, ignore, detector, private_columns=private_columns).policy(policy)
     findings = scan(Scanner(data, chosen))
     warn_of_unmatched(also, findings)
     return Secrets(findings)
 
 
 def scan(scanner: Scanner) -> Findings:
-    decisions, collector = (
-        scanner.decide((PASSAGE_WORDS, PHRASE_WORDS)),
-        Collector(scanner.policy, scanner.detector.name),
-    )
+    decisions = scanner.decide((PASSAGE_WORDS, PHRASE_WORDS))
+    collector = Collector(scanner.policy, scanner.detector.name)
     for record, seen in scanner.apply(decisions, lambda _, row, decided: collector.look_at(row, decided), "Listing"):
         collector.add(record, seen)
     return replace(collector.findings(), passage_runs=decisions.passage_runs())

@@ -15,7 +15,7 @@ from hf_guard.backends.opening import is_adapter, open_beside, open_model
 from hf_guard.canaries.canaries import Canaries
 from hf_guard.checks import check_count
 from hf_guard.files import DEFAULT_CACHE_DIR, PathLike
-from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.choices import Choices
 from hf_guard.memorization.defaults import DEFAULT_DETECTOR, DetectorLike
 from hf_guard.memorization.detect.lists import Entries
 from hf_guard.memorization.gate.canaries import measure_canaries
@@ -85,14 +85,8 @@ def measure_memorization(
         >>> result.passed, result.secrets[0]["shape"]
         (False, '000-000-0000')
     """
-    options = {
-        "columns": columns,
-        "subject_column": subject_column,
-        "also": also,
-        "ignore": ignore,
-        "detector": detector,
-    }
-    gate = Gate(model, tokenizer, baseline_model, policy, options, secrets, other_people, max_rows, review)
+    choices = Choices(subject_column, also, ignore, detector, columns)
+    gate = Gate(model, tokenizer, baseline_model, policy, choices, secrets, other_people, max_rows, review)
     result = gate.measure(rows, Processes())
     assert result is not None  # one process is always the first
     return result
@@ -104,8 +98,7 @@ class Gate:
     tokenizer: TokenizerLike
     baseline_model: LocalModelLike
     policy_file: PathLike | None
-    options: dict[str, Any]
-    """For `policy_from`."""
+    choices: Choices
     secrets: Secrets | None
     other_people: Any
     max_rows: int | None
@@ -129,7 +122,7 @@ class Gate:
     def _outcome(self, rows: Any, processes: Processes) -> Outcome | None:
         scan = rows if isinstance(rows, Secrets) else self.secrets
         earlier = None if scan is None else findings_of(scan)
-        policy = policy_from(self.policy_file, earlier=earlier, **self.options)
+        policy = self.choices.policy(self.policy_file, earlier)
         if earlier and scan is rows:
             known = {*earlier.policy.private, *(secret.value for secret in earlier.secrets)}
             if not known.issuperset(policy.private):
@@ -163,7 +156,7 @@ class Gate:
                 raise ValueError(f"A scan's secrets go with the training rows, not with {type(rows).__name__}.")
             if not len(rows):
                 raise ValueError("The scan found no secret to measure. Measure on the training rows instead.")
-            is_for_rows = self.max_rows or any(self.options[name] for name in ("columns", "subject_column", "also"))
+            is_for_rows = self.max_rows or self.choices.columns or self.choices.subject_column or self.choices.also
             if is_for_rows or self.other_people is not None or (self.review and isinstance(rows, Canaries)):
                 raise ValueError(
                     "Columns, your own values, other people, a limit on rows and a review are for training rows, not "

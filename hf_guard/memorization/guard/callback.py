@@ -14,7 +14,7 @@ from hf_guard.aliases import LoadedModel, LoadedTokenizer
 from hf_guard.backends.local.loading import load_tokenizer
 from hf_guard.files import PathLike
 from hf_guard.logs import get_logger
-from hf_guard.memorization.choices import policy_from
+from hf_guard.memorization.choices import Choices
 from hf_guard.memorization.defaults import DEFAULT_DETECTOR, DetectorLike
 from hf_guard.memorization.detect.lists import Entries, check_entries
 from hf_guard.memorization.guard.collator import GuardedCollator
@@ -74,7 +74,7 @@ class MemorizationGuardCallback(TrainerCallback):
         listed = check_entries(() if scan or secrets is None else secrets, "secrets")
         self._given = secrets.values if isinstance(secrets, Secrets) else listed
         file = PolicyFile(policy) if policy else None
-        chosen = policy_from(file, earlier=scan, also=listed, ignore=self._learn_freely, detector=detector)
+        chosen = Choices(also=listed, ignore=self._learn_freely, detector=detector).policy(file, scan)
         self._scan_of_private_columns = None
         if file and file.last_scan and not scan:  # which knew the columns that Trainer drops
             chosen = (scan := file.last_scan).as_earlier_scan(chosen)
