@@ -14,26 +14,13 @@ from hf_guard.files import PathLike, check_version, digest, envelope, read_text,
 from hf_guard.memorization.defaults import DEFAULT_DETECTOR, NO_DETECTOR, detector_named
 from hf_guard.memorization.detect.lists import Matcher, compiled, patterns_of, strings_of
 from hf_guard.memorization.findings import Findings, without_values
-from hf_guard.memorization.policy import MIN_SUBJECTS, Policy
+from hf_guard.memorization.policy import Policy
 from hf_guard.memorization.rows import Layout
 from hf_guard.memorization.secrets_file import read_findings, write_findings
 from hf_guard.memorization.spans import KINDS, PASSAGE, Span, folded, without_overlaps
 from hf_guard.results import provenance
 
 _PRIVATE_FOLDER = "hf_guard-private"
-_DEFAULTS: dict[str, Any] = {
-    "subject_column": "",
-    "private_columns": [],
-    "patterns": [],
-    "detector": DEFAULT_DETECTOR,
-    "min_subjects": MIN_SUBJECTS,
-    "secrets": f"{_PRIVATE_FOLDER}/secrets.json",
-    "listed": 0,
-    "allowed_kinds": [],
-    "allowed_patterns": [],
-    "allowed": [],
-    "allowed_passages": [],
-}
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 
 
@@ -62,6 +49,10 @@ def _written(pattern: re.Pattern[str]) -> str:
     outside = pattern.flags & ~re.compile(pattern.pattern).flags
     letters = "".join(letter for letter, flag in _FLAGS.items() if outside & flag)
     return f"(?{letters}){pattern.pattern}" if letters else pattern.pattern
+
+
+_DEFAULTS = settings_of(Policy()) | {"secrets": f"{_PRIVATE_FOLDER}/secrets.json", "listed": 0}
+"""Every setting that a file may have."""
 
 
 class PolicyFile:
