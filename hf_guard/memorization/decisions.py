@@ -61,10 +61,6 @@ class Decisions:
                 passages.append(span)
         return Decided([span for span in values if not _is_a_listed_passage(span, row.text)], passages, learned)
 
-    def is_surveyed(self, value: str) -> bool:
-        """Whether the surveyed rows hold this value."""
-        return self.survey.rows_holding(folded(value)) > 0
-
     def passage_runs(self) -> dict[int, str]:
         """The decision on each run of a repeated passage, by its hash, for a later run that cannot see subjects."""
         indices = np.flatnonzero(self.survey.is_of_a_passage)

@@ -6,7 +6,7 @@ gives away is the same value in any other.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,17 +42,6 @@ class _Tally:
         return Counts(self.rows, len(self.subjects), self.unnamed_rows)
 
 
-@dataclass(slots=True)
-class _Candidate:
-    text: str
-    kind: str
-    evidence: str
-    found_rows: int = 0
-    figure_rows: int = 0
-    holders: _Tally = field(default_factory=_Tally)
-    unprompted: _Tally = field(default_factory=_Tally)
-
-
 class _Gathered(NamedTuple):
     """From one row, in the first pass."""
 
@@ -80,6 +69,7 @@ class Survey:
 
     Attributes:
         known: A search for all the values.
+        subjects: Those of the rows.
         runs: The holders of each run that rows repeat, at each of `lengths` words.
         is_outside_system_prompt: For each of those runs, whether it stands anywhere else.
         is_of_a_passage: For each, whether it is as long as a passage.
@@ -87,11 +77,13 @@ class Survey:
 
     def __init__(self, each_row: EachRow, policy: Policy, lengths: Sequence[int] = (PASSAGE_WORDS,)) -> None:
         self.policy, self.lengths, self.finder = policy, lengths, Finder(policy)
-        self.known, self._subjects, self._everyone = KnownValues(), Subjects(), _Tally()
-        self._candidates: dict[str, _Candidate] = {}
+        self.known, self.subjects, self._everyone = KnownValues(), Subjects(), _Tally()
+        self._values: dict[str, Value] = {}
         self._add_given_values()
         self.runs = Holders(repeated_runs(self._gather(each_row)), policy.most_subjects_counted)
         self.known.prepare()
+        self._holders = {key: _Tally() for key in self._values}
+        self._unprompted = {key: _Tally() for key in self._values}
         self.is_outside_system_prompt, self.is_of_a_passage = np.zeros((2, len(self.runs.runs)), dtype=bool)
         for _, held in each_row(self._held_by, "Counting"):
             self._count(held)
@@ -103,19 +95,16 @@ class Survey:
 
     def values(self) -> Iterator[tuple[str, Value]]:
         """Each with its folded form."""
-        for key, one in self._candidates.items():
-            counts = one.holders.counts, one.unprompted.counts, one.found_rows, one.figure_rows
-            yield key, Value(one.text, one.kind, one.evidence, *counts)
+        for key, value in self._values.items():
+            yield key, value._replace(holders=self._holders[key].counts, unprompted=self._unprompted[key].counts)
 
     def subject_of(self, _: Any, row: Row, detected: list[Span]) -> int:
         """Of one of the surveyed rows."""
-        return self._subjects.of(self._identity(row, self.finder.open_spans(row, detected)))
+        return self.subjects.of(self._identity(row, self.finder.open_spans(row, detected)))
 
-    def rows_holding(self, key: str) -> int:
-        return self._candidates[key].holders.rows if key in self._candidates else 0
-
-    def has_subject(self, key: str) -> bool:
-        return key in self._subjects
+    def holds(self, value: str) -> bool:
+        """Whether a surveyed row holds this value."""
+        return (key := folded(value)) in self._holders and self._holders[key].rows > 0
 
     def _identity(self, row: Row, spans: list[Span]) -> Identity:
         return identity_of(row, spans, has_subject_column=self.policy.layout.subject_column is not None)
@@ -128,12 +117,13 @@ class Survey:
 
     def _add(self, values: dict[str, Value]) -> None:
         for key, value in values.items():
-            if (own := self._candidates.get(key)) is None or (value.evidence == "listed" and own.evidence != "listed"):
-                own = self._candidates[key] = _Candidate(*value[:3])
+            if (own := self._values.get(key)) is None or (value.evidence == "listed" and own.evidence != "listed"):
+                self._values[key] = value
                 # A private column's word is private in any prose, and its letter or small number is not.
                 self.known.add(value.text, is_listed=value.evidence == "listed" and len(key) > 2 and not key.isdigit())
-            own.found_rows += value.found_rows
-            own.figure_rows += value.figure_rows
+            else:
+                found, figure = own.found_rows + value.found_rows, own.figure_rows + value.figure_rows
+                self._values[key] = own._replace(found_rows=found, figure_rows=figure)
 
     def _gather(self, each_row: EachRow) -> Iterator[np.ndarray]:
         """Yields each row's runs."""
@@ -142,7 +132,7 @@ class Survey:
             self._add(gathered.values)
             for before, word in gathered.words:
                 self.known.add_after(before, word)
-            self._subjects.add(gathered.identity)
+            self.subjects.add(gathered.identity)
             numbers.update(gathered.numbers)
             yield gathered.runs
         self._add({folded(text): Value(text, "code", "number") for text, n in numbers.items() if n >= REPEATED_ROWS})
@@ -168,7 +158,7 @@ class Survey:
             elsewhere = self._repeated(self.finder.word_runs(row, with_system_prompt=False), self.lengths)
         if len(runs) and len(self.lengths) > 1:
             long = self._repeated(words, [PASSAGE_WORDS])
-        return _Held(self._subjects.of(self._identity(row, spans)), is_unprompted, runs, elsewhere, long)
+        return _Held(self.subjects.of(self._identity(row, spans)), is_unprompted, runs, elsewhere, long)
 
     def _repeated(self, words: WordRuns, lengths: Sequence[int]) -> np.ndarray:
         indices = self.runs.indices(words.distinct(lengths))
@@ -178,9 +168,9 @@ class Survey:
         most = self.policy.most_subjects_counted
         self._everyone.add(held.subject, most)
         for key, is_unprompted in held.is_unprompted.items():
-            self._candidates[key].holders.add(held.subject, most)
+            self._holders[key].add(held.subject, most)
             if is_unprompted:
-                self._candidates[key].unprompted.add(held.subject, most)
+                self._unprompted[key].add(held.subject, most)
         if len(held.runs):
             self.runs.add(held.runs, held.subject)
             self.is_outside_system_prompt[held.runs_outside_system_prompt] = True

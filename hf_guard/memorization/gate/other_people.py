@@ -56,10 +56,10 @@ class OtherPeople:
     def _seen(self, _: Record, row: Row, detected: list[Span]) -> _Seen:
         survey, values = self._decisions.survey, self._decisions.of(row, detected).values
         identity = identity_of(row, values, has_subject_column=row.subject is not None)
-        has_subject = row.subject is not None and survey.has_subject(identity.keys[0])
+        has_subject = row.subject is not None and identity.keys[0] in survey.subjects
         has_value = any(
             survey.policy.tells_a_person(text, *span[2:], is_in_an_answer=row.field_at(span.start).role == "answer")
             for span in values
-            if self._decisions.is_surveyed(text := span.of(row.text))
+            if survey.holds(text := span.of(row.text))
         )
         return _Seen(identity, has_subject or has_value, hash(row.text))

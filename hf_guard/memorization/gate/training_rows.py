@@ -95,7 +95,7 @@ def measure_rows(
             return None
 
     decisions = scanner.decide()
-    if earlier and earlier.share_held(decisions.is_surveyed, policy.layout.columns) < 0.5:
+    if earlier and earlier.share_held(decisions.survey.holds, policy.layout.columns) < 0.5:
         raise ValueError(
             "Most of the scan's secrets stand in none of these rows, so it is a scan of other rows. Scan these rows, "
             "or keep your choices in a policy file, which holds for any rows."

@@ -25,7 +25,7 @@ _MOST_LISTED = 10
 def check_plan(plan: Plan, data: TrainingData, given: Entries, scan_of_private_columns: Findings | None) -> None:
     """`given` are the values of `secrets=`."""
     matcher = Matcher(given)
-    is_any_found = any(map(plan.decisions.is_surveyed, strings_of(given))) or any(
+    is_any_found = any(map(plan.decisions.survey.holds, strings_of(given))) or any(
         matcher.spans(row.text) for row in plan.rows_of(data.examples if given else [])
     )
     if given and not is_any_found:
@@ -34,7 +34,7 @@ def check_plan(plan: Plan, data: TrainingData, given: Entries, scan_of_private_c
             "data's. Scan this data, or leave secrets= out."
         )
     scan = scan_of_private_columns
-    is_of_other_rows = scan and data.is_whole and scan.share_held(plan.decisions.is_surveyed, TRAINED_COLUMNS) < 0.5
+    is_of_other_rows = scan and data.is_whole and scan.share_held(plan.decisions.survey.holds, TRAINED_COLUMNS) < 0.5
     if scan and (is_of_other_rows or plan.rows > scan.provenance["rows"]):
         raise ValueError(
             "The policy has private columns, which Trainer hides from the guard, and its last scan was of other rows. "
