@@ -76,11 +76,7 @@ class Decisions:
 
     def _sorted(self, finds: list[Span], text: str) -> tuple[list[Span], list[Span]]:
         """The protected and the allowed. What lies within an allowed value goes with it, unless it is listed."""
-        unlisted, decide = set(outside(finds, self.survey.finder.allowed_spans(text))), self.policy.of_find
-        finds = [
-            span._replace(evidence=decide(span.evidence, span.kind, is_on_an_allowed_list=span not in unlisted))
-            for span in finds
-        ]
+        finds = self.survey.finder.with_lists(finds, text)
         allowed = [span for span in finds if not DECISIONS[span.evidence].is_protected]
         listed = [span for span in finds if span.evidence == "listed"]
         protected = [span for span in finds if DECISIONS[span.evidence].is_protected]

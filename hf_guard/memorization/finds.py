@@ -37,13 +37,13 @@ class Finder:
 
     def open_spans(self, row: Row, detected: list[Span]) -> list[Span]:
         """Those of `own_spans` that the user has not allowed."""
-        spans = self.own_spans(row, detected)
-        unlisted = set(outside(spans, self.allowed_spans(row.text))) if spans else set()
-        decide = self._policy.of_find
-        return [s for s in spans if decide(s.evidence, s.kind, is_on_an_allowed_list=s not in unlisted) != "ignored"]
+        return [span for span in self.with_lists(self.own_spans(row, detected), row.text) if span.evidence != "ignored"]
 
-    def allowed_spans(self, text: str) -> list[Span]:
-        return self._allowed.spans(text)
+    def with_lists(self, spans: list[Span], text: str) -> list[Span]:
+        """The spans, each with the policy's decision once the allowed values and kinds are taken into account."""
+        unlisted = set(outside(spans, self._allowed.spans(text))) if spans else set()
+        decide = self._policy.of_find
+        return [s._replace(evidence=decide(s.evidence, s.kind, is_on_an_allowed_list=s not in unlisted)) for s in spans]
 
     def allowed_text(self, text: str) -> list[Span]:
         """All that the user or a reviewer has allowed in it, passages too."""

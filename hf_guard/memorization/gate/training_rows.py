@@ -29,7 +29,7 @@ from hf_guard.memorization.policy import Policy
 from hf_guard.memorization.processes import Processes
 from hf_guard.memorization.rows import Row, blocks
 from hf_guard.memorization.scanner import Scanner
-from hf_guard.memorization.spans import Span, outside
+from hf_guard.memorization.spans import Span
 from hf_guard.progress import progress
 from hf_guard.readers.streams import Record, Records
 
@@ -135,8 +135,8 @@ def measure_values(model: GivesLogits, baseline: GivesLogits | None, findings: F
     """Each value that the policy does not allow, in the one row that was kept with it."""
     finder, by_row = Finder(policy), defaultdict[str, list[Finding]](list)
     for secret in findings.secrets:
-        is_on_a_list = not outside([Span(0, len(secret.value))], finder.allowed_spans(secret.value))
-        if policy.of_find(secret.decision, secret.kind, is_on_an_allowed_list=is_on_a_list) != "ignored":
+        (span,) = finder.with_lists([Span(0, len(secret.value), secret.kind, secret.decision)], secret.value)
+        if span.evidence != "ignored":
             by_row[secret.content].append(secret)
     models, values = Models(model, baseline, renderer := Renderer(model.tokenizer, findings.policy.layout)), Values()
     sample = [secret.record for secret in findings.secrets[:_ROWS_TO_SAMPLE_FROM]]
