@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hf_guard.memorization.decisions import Decided
-from hf_guard.memorization.decoding import edited
 from hf_guard.memorization.defaults import NO_DETECTOR
 from hf_guard.memorization.detect.lists import Entries
 from hf_guard.memorization.findings import Finding, Findings, as_json, without_values
 from hf_guard.memorization.policy import DECISIONS, Policy
 from hf_guard.memorization.rows import Row
-from hf_guard.memorization.spans import PASSAGE, folded
+from hf_guard.memorization.spans import PASSAGE, edited, folded
 from hf_guard.memorization.stand_ins.parts import edits_for
 from hf_guard.readers.streams import Record
 from hf_guard.results import provenance

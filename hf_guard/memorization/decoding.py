@@ -11,9 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from hf_guard.memorization.spans import Span
-
-Edit = tuple[Span, str]
+from hf_guard.memorization.spans import Edit, Span, edited
 
 ENCODERS: dict[str, Callable[[str], str]] = {
     "json": lambda text: json.dumps(text)[1:-1],
@@ -141,12 +139,3 @@ class Decoded:
         for layer in self._layers:
             edits = layer.source_edits(edits)
         return edited(self.source, edits)
-
-
-def edited(text: str, edits: Sequence[Edit], within: Span | None = None) -> str:
-    """`text`, or the part of it `within` a span, with each edit's span replaced. The edits are in order."""
-    parts, done = [], within.start if within else 0
-    for span, new in edits:
-        parts += [text[done : span.start], new]
-        done = span.end
-    return "".join([*parts, text[done : within.end if within else None]])

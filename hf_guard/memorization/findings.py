@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from hf_guard.memorization.decoding import edited
 from hf_guard.memorization.finds import GAP, words_in
 from hf_guard.memorization.policy import DECISIONS, Policy, Value
 from hf_guard.memorization.rows import Layout
-from hf_guard.memorization.spans import PASSAGE, Span, folded, shape_of
+from hf_guard.memorization.spans import PASSAGE, Span, edited, folded, shape_of
 from hf_guard.readers.streams import Record
 
 

@@ -30,7 +30,8 @@ class Finder:
     def own_spans(self, row: Row, detected: list[Span]) -> list[Span]:
         """The row's finds by itself: the cells of private columns, the user's patterns, and what was detected."""
         cells = [field.span for field in row.fields if field.use == "private"]
-        listed = filter(None, (_stripped(span, row.text) for span in [*cells, *self._private_patterns.spans(row.text)]))
+        given = [*cells, *self._private_patterns.spans(row.text)]
+        listed = [span.stripped(row.text) for span in given if PIECE.search(span.of(row.text))]
         spans = [span._replace(kind=_kind_of_value(span.of(row.text)), evidence="listed") for span in listed]
         spans += [span for span in detected if span.kind not in _IS_ONLY_AN_ID.get(row.field_at(span.start).use, ())]
         return row.within_fields(spans)
@@ -81,13 +82,6 @@ def known_in(row: Row, known: KnownValues) -> Iterator[tuple[Span, str]]:
     for span, key in known.find(row.text):
         if not (key.isdigit() and len(key) < SHORT and row.field_at(span.start).use != "text"):
             yield from ((cut, key) for cut in row.within_fields([span]))
-
-
-def _stripped(span: Span, text: str) -> Span | None:
-    value = span.of(text)
-    if not PIECE.search(value):
-        return None
-    return Span(span.end - len(value.lstrip()), span.start + len(value.rstrip()))
 
 
 def _stretches(text: str, spans: list[Span]) -> list[Span]:

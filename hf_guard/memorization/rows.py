@@ -12,9 +12,9 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from hf_guard.checks import check_text
-from hf_guard.memorization.decoding import Decoded, Edit
+from hf_guard.memorization.decoding import Decoded
 from hf_guard.memorization.lexicon import is_ordinary
-from hf_guard.memorization.spans import SEPARATOR, Span, shape_of
+from hf_guard.memorization.spans import SEPARATOR, Edit, Span, shape_of
 from hf_guard.readers.chat import ANSWER_COLUMNS, TRAINED_COLUMNS, messages_in, role_of, with_messages
 from hf_guard.readers.header import plain
 from hf_guard.readers.streams import Record, Records

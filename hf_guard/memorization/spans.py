@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 KINDS = (
@@ -55,6 +55,14 @@ class Span(NamedTuple):
     def of(self, text: str) -> str:
         return text[self.start : self.end]
 
+    def stripped(self, text: str) -> "Span":
+        """Without the white space at its ends. It must hold something else too."""
+        value = self.of(text)
+        return self._replace(start=self.end - len(value.lstrip()), end=self.start + len(value.rstrip()))
+
+
+Edit = tuple[Span, str]
+
 
 def plain(text: str) -> str:
     """`text` at the same length, with ASCII's spaces, dashes and digits, and a written `\\n` as a line break."""
@@ -89,13 +97,18 @@ def outside(spans: list[Span], covers: Iterable[Span]) -> list[Span]:
     return [span for span in spans if (at := bisect_right(starts, span.start)) == 0 or covers[at - 1].end < span.end]
 
 
+def edited(text: str, edits: Sequence[Edit], within: Span | None = None) -> str:
+    """`text`, or the part of it `within` a span, with each edit's span replaced. The edits are in order."""
+    parts, done = [], within.start if within else 0
+    for span, new in edits:
+        parts += [text[done : span.start], new]
+        done = span.end
+    return "".join([*parts, text[done : within.end if within else None]])
+
+
 def blanked(text: str, spans: Iterable[Span]) -> str:
     """`text` at the same length, with NUL characters over the spans."""
-    parts, done = [], 0
-    for span in without_overlaps(spans):
-        parts += [text[done : span.start], "\0" * (span.end - span.start)]
-        done = span.end
-    return "".join([*parts, text[done:]])
+    return edited(text, [(span, "\0" * (span.end - span.start)) for span in without_overlaps(spans)])
 
 
 def shape_of(value: str) -> str:

@@ -49,14 +49,3 @@ def best_gains(gains: np.ndarray, bits: np.ndarray, is_greedy: np.ndarray) -> It
             starts.popleft()
         if starts and gained[at + 1] > gained[at]:
             yield Gain(starts[0], at + 1, gained[at + 1] - gained[starts[0]])
-
-
-def joined(spans: list[Gain]) -> list[Gain]:
-    """Spans that overlap as one, with the highest of their gains."""
-    found: list[Gain] = []
-    for span in sorted(spans):
-        if found and span.first < found[-1].end:
-            found[-1] = Gain(found[-1].first, max(span.end, found[-1].end), max(span.bits, found[-1].bits))
-        else:
-            found.append(span)
-    return found

@@ -11,11 +11,11 @@ import numpy as np
 from hf_guard.memorization.detect.known import KnownValues
 from hf_guard.memorization.findings import Finding, without_values
 from hf_guard.memorization.finds import Finder
-from hf_guard.memorization.gate.extraction import Gain, best_gains, joined
+from hf_guard.memorization.gate.extraction import Gain, best_gains
 from hf_guard.memorization.gate.reference import Expected
 from hf_guard.memorization.gate.scored_row import ScoredRow
 from hf_guard.memorization.policy import Policy
-from hf_guard.memorization.spans import PASSAGE, Span, folded
+from hf_guard.memorization.spans import PASSAGE, Span, folded, without_overlaps
 
 _LIMIT_FOR_ONE_ROW = 48.0  # bits
 _CONTEXT = 61  # characters
@@ -57,15 +57,15 @@ class Passages:
 
         over = self._over_the_limit(row, gains)
         of_few = self._over_the_limit(row, gains * ~is_unknown) if is_unknown.any() else over
-        for span in joined(of_few):
-            self._note(self._written, row, span, of_few, is_unknown=False)
+        for stretch in without_overlaps(Span(one.first, one.end) for one in of_few):
+            self._note(self._written, row, stretch, of_few, is_unknown=False)
         # A repeated passage is listed whole, and by what any training could gain on it, so one answer settles it.
         in_own_words = reference * ~tokens.mask(row.value_spans)
         for first, end in _stretches(is_unknown):
             if any(one.first < end and first < one.end for one in over):
-                self._note(self._written, row, Gain(first, end, 0), over, is_unknown=True)
+                self._note(self._written, row, Span(first, end), over, is_unknown=True)
             elif in_own_words[first:end].sum() >= self.limit and len(self._of_unknown_people) < _MOST_UNWRITTEN:
-                self._note(self._of_unknown_people, row, Gain(first, end, 0), [], is_unknown=True)
+                self._note(self._of_unknown_people, row, Span(first, end), [], is_unknown=True)
 
     def _over_the_limit(self, row: ScoredRow, gains: np.ndarray) -> list[Gain]:
         """No span goes across a word of the template."""
@@ -86,10 +86,10 @@ class Passages:
         return _without_parts({key: one for key, one in self._of_unknown_people.items() if key not in self._written})
 
     def _note(
-        self, found: dict[str, Passage], row: ScoredRow, tokens: Gain, over: list[Gain], *, is_unknown: bool
+        self, found: dict[str, Passage], row: ScoredRow, tokens: Span, over: list[Gain], *, is_unknown: bool
     ) -> None:
-        """Its figures are from the spans of `over` that touch it."""
-        if (span := row.whole_words(tokens.first, tokens.end)) is None:
+        """`tokens` is counted in tokens. Its figures are from the spans of `over` that touch it."""
+        if (span := row.whole_words(tokens.start, tokens.end)) is None:
             return
         text, decision = row.rendering.text, self._policy.of_recital(is_of_unknown_people=is_unknown)
         masked = without_values(text, span, row.value_spans)
@@ -98,7 +98,7 @@ class Passages:
         passage = found.setdefault(folded(finding.value), Passage(finding, context))
         passage.rows.add(row.number)
         for first, end, bits in over:
-            if first < tokens.end and tokens.first < end:
+            if first < tokens.end and tokens.start < end:
                 passage.gain = max(passage.gain, bits)
                 passage.bits = min(passage.bits, float(row.tokens.bits[first:end].sum()))
 

@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_guard.backends.abilities import GivesLogits
-from hf_guard.memorization.decoding import edited
 from hf_guard.memorization.gate.ranking import log_probabilities_after
 from hf_guard.memorization.gate.rendering import Rendering
 from hf_guard.memorization.gate.scored_row import ScoredRow
 from hf_guard.memorization.lexicon import is_ordinary
-from hf_guard.memorization.spans import Span
+from hf_guard.memorization.spans import Span, edited
 from hf_guard.memorization.stand_ins.parts import Part, parts_of
 from hf_guard.progress import with_progress
 

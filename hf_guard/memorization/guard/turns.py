@@ -44,22 +44,17 @@ class TurnReader:
         text, is_trained = spelled.text, np.concatenate([trained[1:2], trained[1:]])  # no first token is trained on
         changes = (np.diff(is_trained).nonzero()[0] + 1).tolist()
         has_prompts = bool(changes)
-        turns: list[tuple[int, int, Role]] = []
+        turns: list[tuple[Span, Role]] = []
         for first, last in pairwise([0, *changes, len(is_trained)] if len(is_trained) else []):
             start, end = spelled.starts[first], spelled.starts[last] if last < len(ids) else len(text)
             role: Role = "answer" if has_prompts and is_trained[first] else "prompt"
             for marker in self._marker.finditer(text, start, end) if self._marker else ():
-                turns.append((start, marker.start(), role))
+                turns.append((Span(start, marker.start()), role))
                 start, role = marker.end(), self._roles[marker[0]]
-            turns.append((start, end, role))
-        kept = [stripped for turn in turns if (stripped := _stripped(text, *turn))]
-        row = joined(0, ((text[start:end], role) for start, end, role in kept))
-        return DecodedExample(row, spelled, [start for start, _, _ in kept])
-
-
-def _stripped(text: str, start: int, end: int, role: Role) -> tuple[int, int, Role] | None:
-    turn = text[start:end]
-    return (end - len(turn.lstrip()), start + len(turn.rstrip()), role) if turn.strip() else None
+            turns.append((Span(start, end), role))
+        kept = [(span.stripped(text), role) for span, role in turns if span.of(text).strip()]
+        row = joined(0, ((span.of(text), role) for span, role in kept))
+        return DecodedExample(row, spelled, [span.start for span, _ in kept])
 
 
 def _markers(tokenizer: LoadedTokenizer, speller: Speller) -> Iterator[tuple[str, Role]]:

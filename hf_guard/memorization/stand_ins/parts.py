@@ -13,11 +13,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from hf_guard.memorization.decoding import ENCODERS, Edit
+from hf_guard.memorization.decoding import ENCODERS
 from hf_guard.memorization.detect.patterns.numbers import MONTHS
 from hf_guard.memorization.lexicon import first_names, is_gibberish, names, street_endings, street_words
 from hf_guard.memorization.rows import Row
-from hf_guard.memorization.spans import MARKS, Span, plain
+from hf_guard.memorization.spans import MARKS, Edit, Span, plain
 from hf_guard.memorization.stand_ins.recipes import Recipe, locale_of_script, locale_of_text
 
 # ruff: noqa: SIM905
