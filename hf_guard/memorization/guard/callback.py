@@ -135,15 +135,7 @@ class MemorizationGuardCallback(TrainerCallback):
         if state.is_world_process_zero:
             explain(plan, data, self._learn_freely)
 
-        self._collator = GuardedCollator(
-            loader.collate_fn,
-            plan,
-            encoder_decoder=encoder_decoder,
-            eos=eos,
-            seed=args.seed,
-            workers=loader.num_workers,
-            distributed=args.world_size > 1,
-        )
+        self._collator = GuardedCollator(loader, plan, args, encoder_decoder=encoder_decoder)
         self._loader, loader.collate_fn = loader, self._collator
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, *, train_dataloader: Any, **_: Any) -> None:

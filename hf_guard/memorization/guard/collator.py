@@ -2,7 +2,6 @@
 
 import random
 import zlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,20 +20,10 @@ class GuardedCollator:
     So the model, its loss and its compiled graph are as they would be without the guard.
     """
 
-    def __init__(
-        self,
-        collate: Callable[..., Any],
-        plan: Plan,
-        *,
-        encoder_decoder: bool,
-        eos: int | None,
-        seed: int,
-        workers: int,
-        distributed: bool,
-    ) -> None:
-        self.collate, self._plan = collate, plan
-        self._encoder_decoder, self._eos, self._seed = encoder_decoder, eos, seed
-        self._distributed = distributed
+    def __init__(self, loader: Any, plan: Plan, args: Any, *, encoder_decoder: bool) -> None:
+        """It wraps the `loader`'s own `collate_fn`. `args` are the run's `TrainingArguments`."""
+        self.collate, self._plan, self._encoder_decoder = loader.collate_fn, plan, encoder_decoder
+        self._seed, self._distributed, workers = args.seed, args.world_size > 1, loader.num_workers
         self._checked_columns: set[str] = set()
         # Shared with the loader's worker processes, each of which has a row of its own.
         self._start = _zeros(2, shared=workers > 0)  # the epoch, and its first batch
@@ -87,7 +76,7 @@ class GuardedCollator:
                 last_hidden = example, edits.hidden[-1:]
         if last_hidden and not targets_left:  # a loss over no tokens is NaN
             example, position = last_hidden
-            example.set_targets(arrays, position, example.ids[position] if self._eos is None else self._eos)
+            example.set_targets(arrays, position, example.ids[position] if self._plan.eos is None else self._plan.eos)
         return batch
 
     def _next_chance(self, worker: int, ids: np.ndarray) -> random.Random:

@@ -70,7 +70,7 @@ class Plan:
     """
 
     def __init__(self, tokenizer: LoadedTokenizer, policy: Policy, eos: int | None) -> None:
-        self.policy, self._eos, self._speller = policy, eos, Speller(tokenizer)
+        self.policy, self.eos, self._speller = policy, eos, Speller(tokenizer)
         self._reader, self._pools = TurnReader(tokenizer, self._speller), Pools(self._speller)
         self._is_wrapped, self._cut_length = False, math.inf
         self._edits: dict[bytes, Edits | None] = {}
@@ -87,7 +87,7 @@ class Plan:
 
     def study(self, examples: list[Example], processes: Processes) -> None:
         """Survey all the examples, and then work out the edits of each."""
-        self._is_wrapped = self._eos is not None and are_wrapped_blocks(examples)
+        self._is_wrapped = self.eos is not None and are_wrapped_blocks(examples)
         self._cut_length = cut_length(examples)
         self.detector.share(self.rows_of(examples), len(examples), processes)
 
@@ -122,7 +122,7 @@ class Plan:
         for example in examples:
             cuts = []
             if self._is_wrapped and not example.first_label:
-                is_end = example.ids == self._eos
+                is_end = example.ids == self.eos
                 cuts = ((is_end[:-1] & ~is_end[1:]).nonzero()[0] + 1).tolist()
             for start, end in pairwise([0, *cuts, len(example.ids)]):
                 yield _Text(example, start, self._reader.read(example.ids[start:end], example.trained[start:end]))
