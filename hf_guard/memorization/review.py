@@ -46,17 +46,12 @@ def save_scan_review(path: PathLike, findings: Findings, left_out: Sequence[int]
     answer = f"{counted(len(findings.secrets), 'value')} protected, and {counted(to_review, 'item')} to review"
     shown = (Shown(item, findings.text_of(item)) for item in findings.items)
     sections = [Section("Rows that are left out", [", ".join(map(str, left_out))])] if left_out else []
-    save_review(path, answer, findings.policy, shown, findings.examples, sections)
+    examples = [_before_and_after(*example) for example in findings.examples]
+    save_review(path, answer, findings.policy, shown, side_by_side=examples, sections=sections)
 
 
-def save_review(
-    path: PathLike,
-    answer: str,
-    policy: Policy,
-    shown: Iterable[Shown],
-    examples: Sequence[tuple[str, str]] = (),
-    sections: Sequence[Section] = (),
-) -> None:
+def save_review(path: PathLike, answer: str, policy: Policy, shown: Iterable[Shown], **parts: Any) -> None:
+    """`parts` are further parts of the `Page`."""
     from hf_guard.report.render import html
 
     check_review_path(path)
@@ -70,9 +65,8 @@ def save_review(
         "unsure",
         tables=[_overview(groups)] if groups else [],
         quotes=[Quotes(f"{group['id']}: {group['title']}. {group['reason']}", group.pop("quotes")) for group in groups],
-        side_by_side=[_before_and_after(*example) for example in examples],
-        sections=sections,
         provenance=provenance(),
+        **parts,
     )
     content = {"settings": settings_of(policy), "listed": strings_of(policy.private), "groups": groups}
     items = json.dumps(envelope("review_items", content)).replace("<", "\\u003c")
