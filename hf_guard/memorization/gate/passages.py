@@ -48,7 +48,7 @@ class Passages:
 
     def add(self, row: ScoredRow, expected: Expected, written_values: list[Span]) -> None:
         tokens = row.tokens
-        counts = row.counts_in_a_passage(self._finder.allowed_text(row.decoded_text))
+        counts = row.counts_in_a_passage(self._finder.allowed_text(row.decoded.text))
         if PASSAGE in self._policy.allowed_kinds:
             counts &= row.is_listed
         reference = np.where(row.is_listed, row.baseline_bits, np.minimum(row.baseline_bits, expected.bits)) * counts

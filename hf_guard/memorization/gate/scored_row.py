@@ -55,8 +55,8 @@ class ScoredRow:
     def __init__(self, number: int, rendering: Rendering, marks: Marks, tokens: Tokens, baseline: Tokens) -> None:
         self.number, self.rendering, self.tokens, self.baseline = number, rendering, tokens, baseline
         self.baseline_bits, self._marks, self.to_review = baseline.bits_for(tokens), marks, marks.to_review
-        self._decoded = Decoded(rendering.text)
-        self._words = list(WORD.finditer(self._decoded.text))
+        self.decoded = Decoded(rendering.text)
+        self._words = list(WORD.finditer(self.decoded.text))
         uses = sorted((span._replace(kind=kind), text) for text, kind in marks.values for span in self._find(text))
         self.value_spans = without_overlaps(span for span, _ in uses)
         self.values: dict[str, Span] = {}
@@ -66,10 +66,6 @@ class ScoredRow:
             identity = key[-_LAST_DIGITS:] if key.isdigit() else key
             self._later_uses += [span] if identity in met else []
             met.add(identity)
-
-    @property
-    def decoded_text(self) -> str:
-        return self._decoded.text
 
     @cached_property
     def is_own(self) -> np.ndarray:
@@ -94,7 +90,7 @@ class ScoredRow:
         A long row has shown most ordinary words, so one of those is copied only together with its neighbour.
 
         Args:
-            allowed: More spans of `decoded_text`.
+            allowed: More spans of `decoded.text`.
         """
         words = [word[0].lower() for word in self._words]
         is_copied = [
@@ -128,14 +124,14 @@ class ScoredRow:
 
     def _find(self, text: str) -> list[Span]:
         """Where it stands as whole words or, if nowhere, inside a word, as a match of the user's pattern may."""
-        rendered, starts = self._decoded.text, list[int]()
+        rendered, starts = self.decoded.text, list[int]()
         while (start := rendered.find(text, starts[-1] + 1 if starts else 0)) >= 0:
             starts.append(start)
         whole = [at for at in starts if not any(_INSIDE_A_WORD.match(rendered, edge) for edge in (at, at + len(text)))]
         return self._in_rendering((start, start + len(text)) for start in whole or starts)
 
     def _in_rendering(self, spans: Iterable[Sequence]) -> list[Span]:
-        return [self._decoded.in_source(Span(span[0], span[1]))[0] for span in spans]
+        return [self.decoded.in_source(Span(span[0], span[1]))[0] for span in spans]
 
 
 _INSIDE_A_WORD = re.compile(rf"(?<=[^\W\d_{UNSPACED}])(?=[^\W\d_{UNSPACED}])|(?<=\d)(?=\d)")
