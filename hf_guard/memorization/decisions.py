@@ -61,10 +61,6 @@ class Decisions:
                 passages.append(span)
         return Decided([span for span in values if not _is_a_listed_passage(span, row.text)], passages, learned)
 
-    def is_surveyed(self, value: str) -> bool:
-        """Whether the surveyed rows hold this value."""
-        return self.survey.rows_holding(folded(value)) > 0
-
     def passage_runs(self) -> dict[int, str]:
         """The decision on each run of a repeated passage, by its hash, for a later run that cannot see subjects."""
         indices = np.flatnonzero(self.survey.is_of_a_passage)
@@ -80,11 +76,7 @@ class Decisions:
 
     def _sorted(self, finds: list[Span], text: str) -> tuple[list[Span], list[Span]]:
         """The protected and the allowed. What lies within an allowed value goes with it, unless it is listed."""
-        unlisted, decide = set(outside(finds, self.survey.finder.allowed_spans(text))), self.policy.of_find
-        finds = [
-            span._replace(evidence=decide(span.evidence, span.kind, is_on_an_allowed_list=span not in unlisted))
-            for span in finds
-        ]
+        finds = self.survey.finder.with_lists(finds, text)
         allowed = [span for span in finds if not DECISIONS[span.evidence].is_protected]
         listed = [span for span in finds if span.evidence == "listed"]
         protected = [span for span in finds if DECISIONS[span.evidence].is_protected]

@@ -30,20 +30,21 @@ class Finder:
     def own_spans(self, row: Row, detected: list[Span]) -> list[Span]:
         """The row's finds by itself: the cells of private columns, the user's patterns, and what was detected."""
         cells = [field.span for field in row.fields if field.use == "private"]
-        listed = filter(None, (_stripped(span, row.text) for span in [*cells, *self._private_patterns.spans(row.text)]))
+        given = [*cells, *self._private_patterns.spans(row.text)]
+        listed = [span.stripped(row.text) for span in given if PIECE.search(span.of(row.text))]
         spans = [span._replace(kind=_kind_of_value(span.of(row.text)), evidence="listed") for span in listed]
         spans += [span for span in detected if span.kind not in _IS_ONLY_AN_ID.get(row.field_at(span.start).use, ())]
         return row.within_fields(spans)
 
     def open_spans(self, row: Row, detected: list[Span]) -> list[Span]:
         """Those of `own_spans` that the user has not allowed."""
-        spans = self.own_spans(row, detected)
-        unlisted = set(outside(spans, self.allowed_spans(row.text))) if spans else set()
-        decide = self._policy.of_find
-        return [s for s in spans if decide(s.evidence, s.kind, is_on_an_allowed_list=s not in unlisted) != "ignored"]
+        return [span for span in self.with_lists(self.own_spans(row, detected), row.text) if span.evidence != "ignored"]
 
-    def allowed_spans(self, text: str) -> list[Span]:
-        return self._allowed.spans(text)
+    def with_lists(self, spans: list[Span], text: str) -> list[Span]:
+        """The spans, each with the policy's decision once the allowed values and kinds are taken into account."""
+        unlisted = set(outside(spans, self._allowed.spans(text))) if spans else set()
+        decide = self._policy.of_find
+        return [s._replace(evidence=decide(s.evidence, s.kind, is_on_an_allowed_list=s not in unlisted)) for s in spans]
 
     def allowed_text(self, text: str) -> list[Span]:
         """All that the user or a reviewer has allowed in it, passages too."""
@@ -81,13 +82,6 @@ def known_in(row: Row, known: KnownValues) -> Iterator[tuple[Span, str]]:
     for span, key in known.find(row.text):
         if not (key.isdigit() and len(key) < SHORT and row.field_at(span.start).use != "text"):
             yield from ((cut, key) for cut in row.within_fields([span]))
-
-
-def _stripped(span: Span, text: str) -> Span | None:
-    value = span.of(text)
-    if not PIECE.search(value):
-        return None
-    return Span(span.end - len(value.lstrip()), span.start + len(value.rstrip()))
 
 
 def _stretches(text: str, spans: list[Span]) -> list[Span]:

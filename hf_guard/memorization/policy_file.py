@@ -11,30 +11,16 @@ from typing import Any
 import tomlkit
 
 from hf_guard.files import PathLike, check_version, digest, envelope, read_text, write_text
-from hf_guard.memorization.defaults import DEFAULT_DETECTOR
+from hf_guard.memorization.defaults import DEFAULT_DETECTOR, NO_DETECTOR, detector_named
 from hf_guard.memorization.detect.lists import Matcher, compiled, patterns_of, strings_of
 from hf_guard.memorization.findings import Findings, without_values
-from hf_guard.memorization.policy import MIN_SUBJECTS, Policy
+from hf_guard.memorization.policy import Policy
 from hf_guard.memorization.rows import Layout
 from hf_guard.memorization.secrets_file import read_findings, write_findings
 from hf_guard.memorization.spans import KINDS, PASSAGE, Span, folded, without_overlaps
 from hf_guard.results import provenance
 
-NO_DETECTOR = "none"
 _PRIVATE_FOLDER = "hf_guard-private"
-_DEFAULTS: dict[str, Any] = {
-    "subject_column": "",
-    "private_columns": [],
-    "patterns": [],
-    "detector": DEFAULT_DETECTOR,
-    "min_subjects": MIN_SUBJECTS,
-    "secrets": f"{_PRIVATE_FOLDER}/secrets.json",
-    "listed": 0,
-    "allowed_kinds": [],
-    "allowed_patterns": [],
-    "allowed": [],
-    "allowed_passages": [],
-}
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 
 
@@ -65,6 +51,10 @@ def _written(pattern: re.Pattern[str]) -> str:
     return f"(?{letters}){pattern.pattern}" if letters else pattern.pattern
 
 
+_DEFAULTS = settings_of(Policy()) | {"secrets": f"{_PRIVATE_FOLDER}/secrets.json", "listed": 0}
+"""Every setting that a file may have."""
+
+
 class PolicyFile:
     """Reads and checks the file. With `may_be_new`, one that does not exist yet is empty."""
 
@@ -93,7 +83,7 @@ class PolicyFile:
     def policy(self) -> Policy:
         return Policy(
             Layout((), self["subject_column"] or None, self["private_columns"]),
-            None if self["detector"].lower() == NO_DETECTOR else self["detector"],
+            detector_named(self["detector"]),
             [*self._listed_values(), *compiled(self["patterns"])],
             [*self["allowed"], *compiled(self["allowed_patterns"])],
             frozenset(self["allowed_kinds"]),
