@@ -51,6 +51,7 @@ class MemorizationGuardCallback(TrainerCallback):
     Example:
         >>> from transformers import Trainer, TrainingArguments
         >>> data = [{"input_ids": ids, "labels": ids} for ids in tokenizer(["Call me on 212-318-4410."]).input_ids]
+        >>> tokenizer.pad_token = tokenizer.eos_token
         >>> guard = hf_guard.MemorizationGuardCallback(detector=None)  # without that argument, it finds names too
         >>> args = TrainingArguments("trained", max_steps=2, disable_tqdm=True)
         >>> _ = Trainer(model, args, train_dataset=data, processing_class=tokenizer, callbacks=[guard]).train()
